@@ -1,0 +1,72 @@
+"""What a thread is made of."""
+
+import secrets
+import time
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+SPOKEN = "spoken"
+INTERRUPTED = "interrupted"
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(12)}"
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    type: Literal["text"] = field(default="text", repr=False)
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A model's request to run a tool. `arguments` is JSON, as the model wrote it."""
+
+    id: str
+    name: str
+    arguments: str
+    type: Literal["tool_call"] = field(default="tool_call", repr=False)
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call_id: str
+    output: str
+    is_error: bool = False
+    type: Literal["tool_result"] = field(default="tool_result", repr=False)
+
+
+Part = Text | ToolCall | ToolResult
+
+
+@dataclass(frozen=True)
+class Message:
+    """One entry of a thread. Each tool call and each result is a message of its own."""
+
+    role: Role
+    content: tuple[Part, ...]
+    id: str = field(default_factory=lambda: new_id("item"), kw_only=True)
+    tags: frozenset[str] = field(default=frozenset(), kw_only=True)
+    created_at: float = field(default_factory=time.time, kw_only=True)
+
+    @classmethod
+    def of(cls, role: Role, text: str) -> Self:
+        return cls(role, (Text(text),))
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.content if isinstance(part, Text))
+
+    @property
+    def tool_call(self) -> ToolCall | None:
+        return next((part for part in self.content if isinstance(part, ToolCall)), None)
+
+    @property
+    def tool_result(self) -> ToolResult | None:
+        return next((part for part in self.content if isinstance(part, ToolResult)), None)
+
+    def with_text(self, text: str, *tags: str) -> Self:
+        return replace(self, content=(Text(text),), tags=self.tags.union(tags))

@@ -1,0 +1,80 @@
+"""The models and threads that agents share."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+from weakref import WeakKeyDictionary
+
+from .models.base import Model
+from .models.providers import create_model, default_model_name
+from .storage.base import Store
+from .thread import Threads
+
+
+class Runtime:
+    def __init__(
+        self, open_store: Callable[[], Store], llm: str | None, llm_base_url: str | None
+    ) -> None:
+        self.default_model_name = llm or default_model_name()
+        self._open_store = open_store
+        self._llm_base_url = llm_base_url
+        self._models: dict[str, Model] = {}
+        self._loaded: list[Model] = []
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        llm, base_url = os.getenv("ANTIPHON_LLM"), os.getenv("ANTIPHON_LLM_BASE_URL")
+        return cls(_store_from_environment, llm, base_url)
+
+    @cached_property
+    def threads(self) -> Threads:
+        return Threads(self._open_store())
+
+    def model(self, choice: str | Model | None) -> Model:
+        if choice and not isinstance(choice, str):
+            return choice
+        name = choice or self.default_model_name
+        if name not in self._models:
+            self._models[name] = create_model(name, self._llm_base_url)
+        return self._models[name]
+
+    async def load(self, model: Model) -> None:
+        """Load a model once, ahead of the deadline on its first answer."""
+        if model not in self._loaded:
+            await model.load()
+            self._loaded.append(model)
+
+    def activate(self) -> None:
+        """Serve every agent that runs in this task, or in the tasks that it starts."""
+        _active.set(self)
+
+    async def close(self) -> None:
+        await self.threads.close()
+        for model in self._models.values():
+            await model.close()
+
+
+_active: ContextVar[Runtime | None] = ContextVar("runtime", default=None)
+_by_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, Runtime] = WeakKeyDictionary()
+
+
+def current_runtime() -> Runtime:
+    """The gateway's, or else one for this event loop, since connections cannot change loops."""
+    if active := _active.get():
+        return active
+    loop = asyncio.get_running_loop()
+    if loop not in _by_loop:
+        _by_loop[loop] = Runtime.from_environment()
+    return _by_loop[loop]
+
+
+def _store_from_environment() -> Store:
+    from .storage.database import DEFAULT_DATA_DIR, Database
+    from .storage.sql import SqlStore
+
+    data_dir = Path(os.getenv("ANTIPHON_DATA_DIR") or DEFAULT_DATA_DIR).expanduser()
+    return SqlStore(Database(os.getenv("ANTIPHON_DATABASE_URL"), data_dir))

@@ -1,0 +1,99 @@
+"""A SQL database, brought up to date by Alembic."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from alembic.config import Config
+from alembic.runtime.environment import EnvironmentContext
+from alembic.script import ScriptDirectory
+from alembic.util import CommandError
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+from ..errors import ConfigError, StorageError, first_line
+
+DEFAULT_DATA_DIR = Path(".antiphon")
+ASYNC_DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgresql": "postgresql+asyncpg"}
+
+
+def make_data_dir(folder: Path) -> Path:
+    """Create the folder, private to its owner and ignored by git."""
+    try:
+        if not folder.is_dir():
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise ConfigError(f"Cannot use {folder} as the data folder: {error.strerror}.") from error
+    return folder
+
+
+class Database:
+    def __init__(self, url: str | None, data_dir: Path = DEFAULT_DATA_DIR) -> None:
+        """With no `url`, a SQLite file in `data_dir`."""
+        try:
+            address = sa.make_url(url) if url else _sqlite_in(data_dir)
+            driver = ASYNC_DRIVERS.get(address.drivername, address.drivername)
+            is_sqlite = driver.startswith("sqlite")
+            if is_sqlite and address.database in (None, "", ":memory:"):
+                raise ConfigError("The database URL must name a file: sqlite:///antiphon.db.")
+            # Pooled SQLite connections are threads that would keep a script from exiting.
+            pool = sa.NullPool if is_sqlite else None
+            self._engine = create_async_engine(address.set(drivername=driver), poolclass=pool)
+        except (SQLAlchemyError, ImportError, ValueError) as error:
+            raise ConfigError(f"The database URL is unusable: {first_line(error)}.") from error
+        if is_sqlite:
+            sa.event.listen(self._engine.sync_engine, "connect", _prepare_sqlite)
+            sa.event.listen(self._engine.sync_engine, "begin", _lock_sqlite)
+        self._migrated: set[Path] = set()
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[AsyncConnection]:
+        try:
+            async with self._engine.begin() as connection:
+                yield connection
+        except (SQLAlchemyError, OSError) as error:
+            cause = first_line(getattr(error, "orig", None) or error)
+            raise StorageError(f"The database {self._engine.url} failed: {cause}.") from error
+
+    async def migrate(self, scripts: Path, version_table: str) -> None:
+        """Apply the outstanding migrations of one package. Each has a version table of its own."""
+        if scripts not in self._migrated:
+            async with self.transaction() as connection:
+                await connection.run_sync(_upgrade, scripts, version_table)
+            self._migrated.add(scripts)
+
+    async def close(self) -> None:
+        await self._engine.dispose()
+
+
+def _sqlite_in(data_dir: Path) -> sa.URL:
+    file = make_data_dir(data_dir).resolve() / "antiphon.db"
+    return sa.URL.create("sqlite", database=os.fspath(file))
+
+
+def _prepare_sqlite(connection: Any, _: Any) -> None:
+    connection.isolation_level = None  # `_lock_sqlite` begins transactions instead of the driver
+    connection.cursor().execute("PRAGMA busy_timeout = 10000")
+
+
+def _lock_sqlite(connection: sa.Connection) -> None:
+    # A transaction that reads first cannot wait for the write lock later; it would just fail.
+    connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def _upgrade(connection: sa.Connection, scripts: Path, version_table: str) -> None:
+    directory = ScriptDirectory(scripts)
+
+    def steps(revision: Any, _: Any) -> Any:
+        return directory._upgrade_revs("head", revision)
+
+    environment = EnvironmentContext(Config(), directory, fn=steps)
+    environment.configure(connection, version_table=version_table)
+    try:
+        environment.run_migrations()
+    except CommandError as error:
+        raise StorageError("The database was written by a newer Antiphon. Upgrade.") from error

@@ -1,0 +1,146 @@
+"""A conversation: changed at once in memory, and written to its store in the background."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Coroutine, Mapping, Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+from .errors import StorageError
+from .messages import Message, new_id
+from .storage.base import Added, Change, Removed, Replaced, StateChanged, Store
+
+logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = 2.0
+
+
+class Thread:
+    """Messages in order, and `state`: JSON data for tools, which the model never sees.
+
+    A thread made without a store lives in memory only.
+    """
+
+    def __init__(self, id: str | None = None, store: Store | None = None) -> None:
+        self.id = id or new_id("thread")
+        self.state: dict[str, Any] = {}
+        self._store = store
+        self._messages: list[Message] = []
+        self._stored_state: dict[str, Any] = {}
+        self._unsaved: list[Change] = []
+        self._storing = asyncio.Lock()
+        self._writer: asyncio.Task[None] | None = None
+        self._tools: dict[str, asyncio.Task[Any]] = {}
+
+    @property
+    def messages(self) -> Sequence[Message]:
+        return tuple(self._messages)
+
+    @property
+    def running_tools(self) -> Mapping[str, asyncio.Task[Any]]:
+        """The tool calls under way, by call id."""
+        return dict(self._tools)
+
+    def find(self, message_id: str) -> Message | None:
+        index = self._index(message_id)
+        return None if index is None else self._messages[index]
+
+    def add(self, message: Message, *, before: str | None = None) -> None:
+        if self.find(message.id):
+            raise ValueError(f"The thread already has a message {message.id!r}.")
+        index = self._index(before) if before else None
+        self._messages.insert(len(self._messages) if index is None else index, message)
+        self._record(Added(message, before))
+
+    def replace(self, message: Message) -> None:
+        """Swap in a new version of a message, unless it has been removed."""
+        if (index := self._index(message.id)) is not None:
+            self._messages[index] = message
+            self._record(Replaced(message))
+
+    def remove(self, message_id: str) -> None:
+        if (index := self._index(message_id)) is not None:
+            del self._messages[index]
+            self._record(Removed(message_id))
+
+    async def save(self) -> None:
+        """Wait until every change so far, to `state` too, is in the store."""
+        self.note_state()
+        await asyncio.shield(self._write())
+
+    def _index(self, message_id: str) -> int | None:
+        newest_first = reversed(range(len(self._messages)))
+        return next((i for i in newest_first if self._messages[i].id == message_id), None)
+
+    def adopt(self, call_id: str, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Run a tool call's work as the thread's own, so that it outlives the reply."""
+        task = self._tools[call_id] = asyncio.create_task(work)
+        task.add_done_callback(lambda _: self._tools.pop(call_id, None))
+        return task
+
+    def note_state(self) -> None:
+        """Begin saving any changes to `state`."""
+        try:
+            state = json.loads(json.dumps(self.state))
+        except (TypeError, ValueError) as error:
+            raise StorageError(f"A thread's state must be JSON data: {error}.") from error
+        old, self._stored_state = self._stored_state, state
+        if state != old:
+            updated = {k: v for k, v in state.items() if k not in old or old[k] != v}
+            self._record(StateChanged(updated, frozenset(old.keys() - state.keys())))
+
+    def _record(self, change: Change) -> None:
+        if self._store:
+            self._unsaved.append(change)
+            if not self._writer or self._writer.done():
+                self._writer = asyncio.create_task(self._keep_writing())
+
+    async def _write(self) -> None:
+        async with self._storing:
+            while self._store and (changes := list(self._unsaved)):
+                await self._store.apply(self.id, changes)
+                del self._unsaved[: len(changes)]
+
+    async def _keep_writing(self) -> None:
+        while True:
+            try:
+                return await self._write()
+            except StorageError as error:
+                logger.warning("Thread %s is not saved yet. %s", self.id, error)
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def _reload(self) -> None:
+        """Take in what other processes wrote. Unsaved changes outrank the store."""
+        async with self._storing:
+            if self._store:
+                stored = await self._store.load(self.id)
+                if not self._unsaved and self.state == self._stored_state:
+                    self._messages = list(stored.messages)
+                    self._stored_state = json.loads(json.dumps(stored.state))
+                    self.state.clear()
+                    self.state.update(stored.state)
+
+
+class Threads:
+    """Opens threads, so that everyone in this process who uses an id shares one object."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._open: WeakValueDictionary[str, Thread] = WeakValueDictionary()
+
+    async def open(self, thread_id: str | None = None) -> Thread:
+        thread = Thread(thread_id, self._store)
+        thread = self._open.setdefault(thread.id, thread)
+        if thread_id:
+            await thread._reload()
+        return thread
+
+    async def close(self) -> None:
+        """Let running tools finish, and save everything."""
+        for thread in list(self._open.values()):
+            await asyncio.gather(*thread.running_tools.values(), return_exceptions=True)
+            try:
+                await thread.save()
+            except StorageError as error:
+                logger.error("The last changes to thread %s are lost. %s", thread.id, error)

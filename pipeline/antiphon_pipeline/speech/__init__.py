@@ -1,0 +1,1 @@
+"""Speech models: detection, transcription and synthesis."""

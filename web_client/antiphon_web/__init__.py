@@ -1,0 +1,1 @@
+"""Static files that the gateway serves to browsers."""
