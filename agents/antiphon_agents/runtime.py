@@ -35,7 +35,7 @@ class Runtime:
         return Threads(self._open_store())
 
     def model(self, choice: str | Model | None) -> Model:
-        if choice and not isinstance(choice, str):
+        if choice is not None and not isinstance(choice, str):
             return choice
         name = choice or self.default_model_name
         if name not in self._models:

@@ -8,12 +8,14 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from .errors import StorageError
-from .messages import Message, new_id
+from .messages import Message, ToolResult, new_id
 from .storage.base import Added, Change, Removed, Replaced, StateChanged, Store
 
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2.0
+
+Work = Coroutine[Any, Any, ToolResult]
 
 
 class Thread:
@@ -31,14 +33,14 @@ class Thread:
         self._unsaved: list[Change] = []
         self._storing = asyncio.Lock()
         self._writer: asyncio.Task[None] | None = None
-        self._tools: dict[str, asyncio.Task[Any]] = {}
+        self._tools: dict[str, asyncio.Task[ToolResult]] = {}
 
     @property
     def messages(self) -> Sequence[Message]:
         return tuple(self._messages)
 
     @property
-    def running_tools(self) -> Mapping[str, asyncio.Task[Any]]:
+    def running_tools(self) -> Mapping[str, asyncio.Task[ToolResult]]:
         """The tool calls under way, by call id."""
         return dict(self._tools)
 
@@ -73,7 +75,7 @@ class Thread:
         newest_first = reversed(range(len(self._messages)))
         return next((i for i in newest_first if self._messages[i].id == message_id), None)
 
-    def adopt(self, call_id: str, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+    def adopt(self, call_id: str, work: Work) -> asyncio.Task[ToolResult]:
         """Run a tool call's work as the thread's own, so that it outlives the reply."""
         task = self._tools[call_id] = asyncio.create_task(work)
         task.add_done_callback(lambda _: self._tools.pop(call_id, None))

@@ -13,6 +13,7 @@ from .errors import ModelError, StorageError
 from .history import model_history
 from .messages import Message, ToolCall, ToolResult, new_id
 from .models.base import Model, ModelEvent, ModelRequest, TextDelta, Usage
+from .thinking import ThinkingFilter
 from .thread import Thread
 from .tools import ToolContext, ToolSpec
 
@@ -105,7 +106,7 @@ class ToolLoop:
         return ours + theirs, "auto"
 
     async def _ask(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
-        seconds = self._agent.model_timeout
+        seconds, thinking = self._agent.model_timeout, ThinkingFilter()
         async with aclosing(self._model.stream(request)) as events:
             while True:
                 try:
@@ -114,9 +115,13 @@ class ToolLoop:
                 except TimeoutError:
                     raise ModelError(f"{self._model.name} was silent for {seconds:g} s.") from None
                 if event is None:
-                    return
-                if event != TextDelta(""):
+                    break
+                if not isinstance(event, TextDelta):
                     yield event
+                elif text := thinking.feed(event.text):
+                    yield TextDelta(text)
+        if text := thinking.flush():
+            yield TextDelta(text)
 
     async def _run_tools(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
         for call in calls:

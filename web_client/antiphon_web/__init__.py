@@ -1,1 +1,1 @@
-"""Static files that the gateway serves to browsers."""
+"""The static files that the gateway serves."""

@@ -62,8 +62,8 @@ class ResponsesModel(OpenAIClientModel):
                 return ToolCall(event.item.call_id, event.item.name, event.item.arguments)
             case "response.completed" | "response.incomplete":
                 counts = event.response.usage
-                tokens = (counts.input_tokens, counts.output_tokens) if counts else (0, 0)
-                return Usage(*tokens, hit_limit=event.type == "response.incomplete")
+                read, written = (counts.input_tokens, counts.output_tokens) if counts else (0, 0)
+                return Usage(read, written, hit_limit=event.type == "response.incomplete")
             case "response.failed" | "error":
                 error = event if event.type == "error" else event.response.error
                 raise ModelError(f"{self.name} failed: {getattr(error, 'message', 'no reason')}")

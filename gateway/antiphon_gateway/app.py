@@ -1,0 +1,84 @@
+"""The ASGI application."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from antiphon_agents import Agent, StorageError
+
+from .assistant import assistant
+from .errors import ApiError, Json, storage_failure
+from .gateway import Gateway
+from .realtime.routes import realtime_routes
+from .settings import load_settings
+
+STATIC = files("antiphon_web") / "static"
+PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"
+}
+
+
+def create_app(agents: Iterable[Agent] = (assistant,), **settings: Any) -> FastAPI:
+    """An app to serve or mount. The first agent is the default.
+
+    `settings` are those of `antiphon serve`, such as `llm="openai:gpt-6-luna"`.
+    """
+    return app_for(Gateway(list(agents), load_settings(**settings)))
+
+
+def app_for(gateway: Gateway) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        gateway.start()
+        yield
+        await gateway.stop()
+
+    app = FastAPI(title="Antiphon", lifespan=lifespan, openapi_url=None)
+    # Any origin may call, because credentials are sent on purpose and never as cookies.
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=["*"],
+        allow_methods=["*"],
+        allow_headers=["*"],
+        allow_private_network=True,
+        expose_headers=["Location"],
+    )
+    for kind in (ApiError, StorageError, HTTPException, ClientDisconnect):
+        app.add_exception_handler(kind, _error_response)
+    app.include_router(realtime_routes(gateway))
+    app.mount("/static", StaticFiles(directory=str(STATIC)))
+
+    @app.get("/")
+    async def page() -> FileResponse:
+        return FileResponse(str(STATIC / "index.html"), headers=PAGE_HEADERS)
+
+    @app.api_route("/healthz", methods=["GET", "HEAD"])
+    async def health() -> Json:
+        return {"status": "ok"}
+
+    @app.api_route("/readyz", methods=["GET", "HEAD"])
+    async def readiness() -> Json:
+        await gateway.ready(wait_seconds=0)
+        return {"status": "ready"}
+
+    return app
+
+
+async def _error_response(request: Request, error: Exception) -> Response:
+    if isinstance(error, StorageError):
+        error = storage_failure(error)
+    elif isinstance(error, HTTPException):
+        message = f"{error.detail} ({request.method} {request.url.path})"
+        error = ApiError("invalid_request", message, status=error.status_code)
+    if not isinstance(error, ApiError):
+        return Response(status_code=400)  # the client has gone
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}.get(error.status)
+    return JSONResponse({"error": error.body}, error.status, headers)

@@ -1,0 +1,105 @@
+"""Who may do what: the operator's key, and the short-lived secrets that it mints."""
+
+import hashlib
+import hmac
+import os
+import secrets
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from antiphon_agents import ConfigError
+from antiphon_agents.storage.database import Database, make_data_dir
+
+from .errors import ApiError, Json
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+SECRET_PREFIX = "ek_"
+REMEMBER_EXPIRED_SECONDS = 86_400
+"""So that a client with an old secret is told that it expired."""
+
+metadata = sa.MetaData()
+client_secrets = sa.Table(
+    "antiphon_client_secrets",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),
+    sa.Column("grant", sa.JSON, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Grant:
+    """The calls that a credential opens. Only the operator's is bound to no agent."""
+
+    agent: str | None = None
+    thread_id: str | None = None
+    state: Json = field(default_factory=dict)
+    session: Json = field(default_factory=dict)
+
+    @property
+    def is_operator(self) -> bool:
+        return self.agent is None
+
+
+class Auth:
+    def __init__(self, api_key: str, database: Database) -> None:
+        self._key_digest = _digest(api_key)
+        self._database = database
+
+    async def migrate(self) -> None:
+        await self._database.migrate(MIGRATIONS, "antiphon_gateway_version")
+
+    async def check(self, credential: str | None) -> Grant:
+        if not credential:
+            raise _refusal("No credential was sent. Send 'Authorization: Bearer KEY'.")
+        digest = _digest(credential)
+        if hmac.compare_digest(digest, self._key_digest):
+            return Grant()
+        if credential.startswith(SECRET_PREFIX):
+            await self.migrate()
+            async with self._database.transaction() as connection:
+                rows = await connection.execute(client_secrets.select().filter_by(digest=digest))
+            if row := rows.first():
+                if time.time() >= row.expires_at:
+                    raise _refusal("This client secret has expired. Mint a new one.")
+                return Grant(**row.grant)
+        raise _refusal("This API key or client secret is not valid.")
+
+    async def mint(self, grant: Grant, seconds: int) -> tuple[str, int]:
+        """A new secret and its expiry. Only its digest is stored."""
+        secret, now = SECRET_PREFIX + secrets.token_hex(24), round(time.time())
+        row = {"digest": _digest(secret), "expires_at": now + seconds, "grant": asdict(grant)}
+        long_expired = client_secrets.c.expires_at < now - REMEMBER_EXPIRED_SECONDS
+        async with self._database.transaction() as connection:
+            await connection.execute(client_secrets.delete().where(long_expired))
+            await connection.execute(client_secrets.insert().values(row))
+        return secret, now + seconds
+
+
+def bearer_token(authorization: str | None) -> str | None:
+    scheme, _, token = (authorization or "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+def stored_api_key(data_dir: Path) -> str:
+    """The key in the data folder, made on first use."""
+    file = make_data_dir(data_dir) / "api_key"
+    try:
+        if not (key := file.read_text("utf-8-sig").strip() if file.exists() else ""):
+            key = f"ak_{secrets.token_hex(24)}"
+            with open(file, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as opened:
+                opened.write(f"{key}\n")
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"Cannot keep the API key in {file}: {error}.") from error
+    return key
+
+
+def _digest(credential: str) -> str:
+    return hashlib.sha256(credential.encode()).hexdigest()
+
+
+def _refusal(message: str) -> ApiError:
+    return ApiError("invalid_api_key", message, status=401)

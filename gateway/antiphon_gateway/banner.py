@@ -1,0 +1,31 @@
+"""What the operator reads when the gateway is ready."""
+
+from urllib.parse import quote
+
+from antiphon_agents.models.providers import STARTER_MODEL
+
+from .gateway import Gateway
+
+
+def banner(gateway: Gateway, port: int) -> str:
+    settings = gateway.settings
+    host = "localhost" if settings.host in ("0.0.0.0", "::") else settings.host
+    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    # A key that the operator set stays out of the log. The page asks for it.
+    fragment = "" if settings.api_key else f"#key={quote(gateway.api_key)}"
+    models = {name: gateway.runtime.model(a.model).name for name, a in gateway.agents.items()}
+    lines = [
+        "Antiphon is ready.",
+        "",
+        f"  Talk to it:  http://{address}/{fragment}",
+        f"  For SDKs:    http://{address}/v1",
+        *(f"  Agent:       {name}, on {model}" for name, model in models.items()),
+        f"  Speech:      {settings.stt}, {settings.tts}",
+    ]
+    if STARTER_MODEL in models.values():
+        lines += [
+            "",
+            "This is the embedded language model: a small starter model that does not call tools.",
+            "For a better one, set OPENAI_API_KEY, or use --llm compatible:MODEL --llm-base-url URL",
+        ]
+    return "\n".join(["", *lines, ""])

@@ -1,0 +1,71 @@
+"""Errors for clients, in the shape that OpenAI's SDKs read."""
+
+import logging
+from typing import Any, TypeVar
+
+import pydantic
+import pydantic_core
+
+from antiphon_agents import StorageError
+
+logger = logging.getLogger(__name__)
+
+Json = dict[str, Any]
+Shape = TypeVar("Shape", bound=pydantic.BaseModel)
+
+CODES = {"missing": "missing_required_parameter", "extra_forbidden": "unknown_parameter"}
+
+
+class ApiError(Exception):
+    def __init__(
+        self, code: str, message: str, param: str | None = None, status: int = 400
+    ) -> None:
+        super().__init__(message)
+        self.code, self.param, self.status = code, param, status
+
+    @property
+    def body(self) -> Json:
+        kind = "server_error" if self.status >= 500 else "invalid_request_error"
+        return {"type": kind, "code": self.code, "message": str(self), "param": self.param}
+
+
+def unsupported(what: str, param: str) -> ApiError:
+    return ApiError("unsupported_value", f"This server does not support {what}.", param)
+
+
+def storage_failure(error: StorageError) -> ApiError:
+    logger.error("%s", error)  # it names the database, which is not the client's business
+    return ApiError("server_error", "The server's database is unavailable.", status=503)
+
+
+def read_object(text: str | bytes) -> Json:
+    try:
+        value = pydantic_core.from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        raise ApiError("invalid_json", f"This is not valid JSON: {error}.") from error
+    if not isinstance(value, dict):
+        raise ApiError("invalid_json", "Expected a JSON object.")
+    return value
+
+
+def validate(shape: type[Shape], data: Any, *where: str) -> Shape:
+    """`where` is the path to `data` in the client's message."""
+    try:
+        return shape.model_validate(data)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        param = ".".join([*where, *_path(first["loc"], data, first["type"] == "missing")])
+        code = CODES.get(first["type"], "invalid_value")
+        problem = first["msg"].removeprefix("Value error, ").rstrip(".")
+        raise ApiError(code, f"Invalid '{param}': {problem}.", param) from None
+
+
+def _path(location: tuple[int | str, ...], data: Any, ends_missing: bool) -> list[str]:
+    """Pydantic's location, less the names that it gives to a union's members."""
+    path = []
+    for key in location:
+        is_index = isinstance(data, list) and isinstance(key, int)
+        if is_index or (isinstance(data, dict) and key in data):
+            path.append(str(key))
+            data = data[key]
+    return [*path, str(location[-1])] if ends_missing else path

@@ -1,0 +1,132 @@
+"""Everything that calls share: agents, models, storage and credentials."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
+from typing import Any
+
+from antiphon_agents import Agent, AntiphonError, ConfigError, Thread
+from antiphon_agents.cores import usable_cores
+from antiphon_agents.runtime import Runtime
+from antiphon_agents.storage.database import Database
+from antiphon_agents.storage.sql import SqlStore
+from antiphon_pipeline.cascade.engine import Cascade
+from antiphon_pipeline.scheduler import Scheduler
+from antiphon_pipeline.speech.base import Speech
+from antiphon_pipeline.speech.loading import SpeechChoice, load_speech
+
+from .auth import Auth, Grant, stored_api_key
+from .errors import ApiError, Json, validate
+from .realtime.call import Call
+from .realtime.link import Link
+from .realtime.session import Rules, names_no_agent
+from .realtime.shapes import Additions, Session
+from .settings import Settings
+
+logger = logging.getLogger(__name__)
+
+STARTING_WAIT_SECONDS = 30
+
+
+class Gateway:
+    def __init__(self, agents: Sequence[Agent], settings: Settings) -> None:
+        self.agents = {agent.name: agent for agent in agents}
+        if not agents or len(self.agents) < len(agents):
+            raise ConfigError("Serve at least one agent, and give each a name of its own.")
+        if settings.llm_base_url and not settings.llm and not any(a.model for a in agents):
+            raise ConfigError("With --llm-base-url, also name the model: --llm compatible:MODEL.")
+        self.settings = settings
+        given_key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
+        self.api_key = given_key or stored_api_key(settings.data_dir)
+        self._database = Database(settings.database_url, settings.data_dir)
+        self._store = SqlStore(self._database)
+        self.auth = Auth(self.api_key, self._database)
+        self.runtime = Runtime(lambda: self._store, settings.llm, settings.llm_base_url)
+        self._scheduler = Scheduler(usable_cores())
+        self._starting: asyncio.Task[Speech] | None = None
+        self._detached_calls: set[asyncio.Task[None]] = set()
+
+    def start(self) -> asyncio.Task[Speech]:
+        """Begin loading, once. A mounted app gets no start-up event, so requests call it too."""
+        self._starting = self._starting or asyncio.create_task(self._load())
+        return self._starting
+
+    async def ready(self, wait_seconds: float = STARTING_WAIT_SECONDS) -> Speech:
+        starting = self.start()
+        if not starting.done():
+            await asyncio.wait([starting], timeout=wait_seconds)
+        if not starting.done():
+            raise ApiError("server_starting", "The models are still loading.", status=503)
+        if starting.cancelled() or starting.exception():
+            raise ApiError("server_error", "The server could not start; see its log.", status=503)
+        return starting.result()
+
+    async def stop(self) -> None:
+        running = [*self._detached_calls, *filter(None, [self._starting])]
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+        await self.runtime.close()
+        await self._database.close()
+        self._scheduler.close()
+
+    def detach(self, call: Coroutine[Any, Any, None]) -> None:
+        """Run a call that outlives the request that opened it."""
+        task = asyncio.create_task(call)
+        self._detached_calls.add(task)
+        task.add_done_callback(self._detached_calls.discard)
+
+    async def rules(self, grant: Grant, model: object) -> Rules:
+        """For the agent that `model` names, if the grant reaches it."""
+        allowed = [name for name in self.agents if grant.agent in (None, name)]
+        name = str(model or "")
+        name = (grant.agent or allowed[0]) if names_no_agent(name) else name
+        if name not in allowed:
+            message = f"There is no agent {name[:80]!r}. 'model' may be: {', '.join(allowed)}."
+            raise ApiError("model_not_found", message, "model", 404)
+        agent, speech = self.agents[name], await self.ready()
+        voices = {voice.name for voice in speech.voices.values()}
+        return Rules(agent, voices, speech.voice(agent.voice).name)
+
+    async def admit(self, grant: Grant, asked: Json) -> Callable[[Link], Call]:
+        """Check the session that a client asks for. The result opens its call."""
+        rules, speech = await self.rules(grant, asked.get("model")), await self.ready()
+        additions = validate(Additions, asked.get("antiphon") or {}, "session", "antiphon")
+        if not grant.is_operator and additions.thread_id not in (None, grant.thread_id):
+            message = "A client secret reaches only the thread that it was minted for."
+            raise ApiError("insufficient_permissions", message, "antiphon.thread_id", 403)
+        thread = await self.runtime.threads.open(additions.thread_id or grant.thread_id)
+        session = rules.update(rules.update(rules.first_session(thread.id), grant.session), asked)
+        thread.state.update(grant.state)
+        thread.note_state()
+        return partial(self._open_call, rules, session, thread, speech)
+
+    def _open_call(
+        self, rules: Rules, session: Session, thread: Thread, speech: Speech, link: Link
+    ) -> Call:
+        self.runtime.activate()
+        model = self.runtime.model(rules.agent.model)
+        cascade = partial(Cascade, rules.agent, model, thread, speech)
+        engine = partial(cascade, lead_seconds=link.lead_seconds, speculate=self.settings.speculate)
+        return Call(rules, session, thread, link, engine)
+
+    async def _load(self) -> Speech:
+        try:
+            await self._store.migrate()
+            await self.auth.migrate()
+            for model in [self.runtime.model(agent.model) for agent in self.agents.values()]:
+                await self.runtime.load(model)
+            return await self._load_speech()
+        except AntiphonError as error:
+            logger.error("%s", error)
+            raise
+        except Exception:
+            logger.exception("The server could not start")
+            raise
+
+    async def _load_speech(self) -> Speech:
+        settings = self.settings
+        voices = {agent.voice for agent in self.agents.values() if agent.voice}
+        choice = SpeechChoice(settings.stt, settings.tts, settings.vad, settings.turn_model, voices)
+        return await load_speech(choice, self._scheduler)

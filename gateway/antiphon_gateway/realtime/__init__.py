@@ -1,0 +1,1 @@
+"""OpenAI's Realtime protocol, in its GA form."""

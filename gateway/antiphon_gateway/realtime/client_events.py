@@ -1,0 +1,169 @@
+"""The events that a client sends."""
+
+import base64
+import binascii
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import Field
+
+from ..errors import ApiError, Json, validate
+from .shapes import Id, Shape, refused
+
+LARGEST_AUDIO_BYTES = 15 * 2**20
+LARGEST_AUDIO_EVENT = LARGEST_AUDIO_BYTES * 4 // 3 + 1024
+LARGEST_EVENT = 2**20
+
+
+def _decode_base64(text: Any) -> bytes:
+    if not isinstance(text, str):
+        raise ValueError("expected base64 text")
+    try:
+        return base64.b64decode(text.replace("\r", "").replace("\n", ""), validate=True)
+    except (binascii.Error, ValueError) as error:
+        raise ValueError(f"this is not valid base64 ({error})") from error
+
+
+Base64 = Annotated[bytes, pydantic.BeforeValidator(_decode_base64)]
+
+
+class TextPart(Shape):
+    type: Literal["input_text", "output_text", "text"]
+    text: str
+
+
+class AudioPart(Shape):
+    type: Literal["input_audio", "output_audio"]
+    audio: Base64 | None = None
+    transcript: str | None = None
+
+
+class _Item(Shape):
+    id: Id | None = None
+    object: Literal["realtime.item"] | None = None
+    status: Literal["completed", "incomplete", "in_progress"] | None = None
+
+
+class MessageItem(_Item):
+    type: Literal["message"]
+    role: Literal["user", "assistant", "system"]
+    content: list[Annotated[TextPart | AudioPart, Field(discriminator="type")]] = Field(
+        min_length=1
+    )
+
+
+class FunctionCallItem(_Item):
+    type: Literal["function_call"]
+    name: Id
+    arguments: str
+    call_id: Id | None = None
+
+
+class FunctionOutputItem(_Item):
+    type: Literal["function_call_output"]
+    call_id: str
+    output: str
+
+
+Item = MessageItem | FunctionCallItem | FunctionOutputItem
+
+
+class ResponseOverrides(Shape):
+    """The fields that are also a session's are checked as a change to it."""
+
+    conversation: Literal["auto"] = "auto"
+    input: Annotated[None, refused("a response with an input of its own")] = None
+    metadata: dict[str, str] | None = Field(None, max_length=16)
+    instructions: Any = None
+    tools: Any = None
+    tool_choice: Any = None
+    output_modalities: Any = None
+    max_output_tokens: Any = None
+    audio: dict[Literal["output"], Json] | None = None
+    parallel_tool_calls: Any = None
+    reasoning: Any = None
+    prompt: Any = None
+
+    @property
+    def session_changes(self) -> Json:
+        return self.model_dump(exclude_unset=True, exclude={"conversation", "input", "metadata"})
+
+
+class ClientEvent(Shape):
+    type: str
+    event_id: str | None = Field(None, max_length=512)
+
+
+class SessionUpdate(ClientEvent):
+    session: Json
+
+
+class AppendAudio(ClientEvent):
+    audio: Base64
+
+
+class CommitAudio(ClientEvent): ...
+
+
+class ClearAudio(ClientEvent): ...
+
+
+class CreateItem(ClientEvent):
+    item: Item = Field(discriminator="type")
+    previous_item_id: str | None = None
+
+
+class RetrieveItem(ClientEvent):
+    item_id: str
+
+
+class DeleteItem(ClientEvent):
+    item_id: str
+
+
+class TruncateItem(ClientEvent):
+    item_id: str
+    content_index: Literal[0]
+    audio_end_ms: float = Field(ge=0, le=2**32)
+
+
+class CreateResponse(ClientEvent):
+    response: ResponseOverrides = ResponseOverrides()
+
+
+class CancelResponse(ClientEvent):
+    response_id: str | None = None
+
+
+class ClearOutput(ClientEvent): ...
+
+
+EVENTS: dict[str, type[ClientEvent]] = {
+    "session.update": SessionUpdate,
+    "input_audio_buffer.append": AppendAudio,
+    "input_audio_buffer.commit": CommitAudio,
+    "input_audio_buffer.clear": ClearAudio,
+    "conversation.item.create": CreateItem,
+    "conversation.item.retrieve": RetrieveItem,
+    "conversation.item.delete": DeleteItem,
+    "conversation.item.truncate": TruncateItem,
+    "response.create": CreateResponse,
+    "response.cancel": CancelResponse,
+    "output_audio_buffer.clear": ClearOutput,
+}
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        message = f"The event has {size:,} characters, and the limit is {limit:,}."
+        raise ApiError("event_too_large", message, status=413)
+
+
+def parse_event(data: Json, size: int) -> ClientEvent:
+    if "type" not in data:
+        raise ApiError("missing_required_parameter", "The event has no 'type'.", "type")
+    if not (shape := EVENTS.get(str(data["type"]))):
+        message = f"Unknown event {str(data['type'])[:80]!r}. The events are: {', '.join(EVENTS)}."
+        raise ApiError("invalid_value", message, "type")
+    check_size(size, LARGEST_AUDIO_EVENT if shape is AppendAudio else LARGEST_EVENT)
+    return validate(shape, data)

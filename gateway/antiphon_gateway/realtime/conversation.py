@@ -1,0 +1,101 @@
+"""The protocol's conversation: the items of this call, as a view of the thread.
+
+Earlier calls and the agent's own tool calls are in the thread too, but a client never sees them.
+"""
+
+from dataclasses import replace
+
+from antiphon_agents import Message, Thread, ToolCall, ToolResult
+from antiphon_agents.messages import INTERRUPTED, SPOKEN, new_id
+
+from ..errors import ApiError, Json
+from .client_events import FunctionCallItem, FunctionOutputItem
+
+MOST_ITEMS = 10_000
+MOST_NOTES = 200
+
+
+class Conversation:
+    def __init__(self, thread: Thread) -> None:
+        self.id = new_id("conv")
+        self._thread = thread
+        self._order: list[str] = []
+        self._notes: dict[str, Message] = {}
+
+    @property
+    def notes(self) -> tuple[Message, ...]:
+        """The client's system items. They belong to its layer, so they end with the call."""
+        return tuple(sorted(self._notes.values(), key=lambda note: note.created_at))
+
+    def get(self, item_id: str, code: str = "invalid_value", param: str = "item_id") -> Message:
+        if item_id in self._order and (message := self._find(item_id)):
+            return message
+        raise ApiError(code, f"This call has no item {item_id[:80]!r}.", param)
+
+    def previous(self, item_id: str) -> str | None:
+        index = self._order.index(item_id) if item_id in self._order else 0
+        return self._order[index - 1] if index else None
+
+    def append(self, item_id: str) -> None:
+        self._order.append(item_id)
+
+    def insert(self, message: Message, previous_item_id: str | None) -> str | None:
+        """Place a client's item. Returns the message that it has to precede in the thread."""
+        if self._find(message.id):
+            raise ApiError("invalid_value", f"The id {message.id!r} is taken.", "item.id")
+        is_note = message.role == "system"
+        if len(self._order) >= MOST_ITEMS or (is_note and len(self._notes) >= MOST_NOTES):
+            limits = f"{MOST_ITEMS} items, of which {MOST_NOTES} may be system items"
+            raise ApiError("too_many_items", f"A call holds at most {limits}.", "item")
+        index = self._index_after(previous_item_id)
+        later = next(filter(None, map(self._thread.find, self._order[index:])), None)
+        self._order.insert(index, message.id)
+        if is_note:
+            created_at = later.created_at - 1e-6 if later else message.created_at
+            self._notes[message.id] = replace(message, created_at=created_at)
+        return later.id if later else None
+
+    def remove(self, item_id: str) -> None:
+        self._order.remove(item_id)
+        self._notes.pop(item_id, None)
+
+    def call_message(self, item: FunctionCallItem) -> Message:
+        call = ToolCall(item.call_id or new_id("call"), item.name, item.arguments)
+        if any(m.tool_call and m.tool_call.id == call.id for m in self._thread.messages):
+            raise ApiError("invalid_value", f"The call id {call.id!r} is taken.", "item.call_id")
+        return Message("assistant", (call,))
+
+    def result_message(self, item: FunctionOutputItem) -> Message:
+        visible = set(self._order)
+        ours = [message for message in self._thread.messages if message.id in visible]
+        waiting = {m.tool_call.id for m in ours if m.tool_call}
+        waiting -= {m.tool_result.call_id for m in ours if m.tool_result}
+        if item.call_id not in waiting:
+            message = f"No function call {item.call_id[:80]!r} is waiting for an output."
+            raise ApiError("invalid_value", message, "item.call_id")
+        return Message("tool", (ToolResult(item.call_id, item.output),))
+
+    def _find(self, item_id: str) -> Message | None:
+        return self._notes.get(item_id) or self._thread.find(item_id)
+
+    def _index_after(self, previous_item_id: str | None) -> int:
+        if previous_item_id is None:
+            return len(self._order)
+        if previous_item_id == "root":
+            return 0
+        return self._order.index(self.get(previous_item_id, param="previous_item_id").id) + 1
+
+
+def as_item(message: Message) -> Json:
+    status = "incomplete" if INTERRUPTED in message.tags else "completed"
+    item = {"id": message.id, "object": "realtime.item", "status": status}
+    if call := message.tool_call:
+        fields = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
+        return item | {"type": "function_call", **fields}
+    if result := message.tool_result:
+        fields = {"call_id": result.call_id, "output": result.output}
+        return item | {"type": "function_call_output", **fields}
+    side = "output" if message.role == "assistant" else "input"
+    kind, key = ("audio", "transcript") if SPOKEN in message.tags else ("text", "text")
+    part = {"type": f"{side}_{kind}", key: message.text}
+    return item | {"type": "message", "role": message.role, "content": [part]}

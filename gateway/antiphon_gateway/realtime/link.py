@@ -1,0 +1,36 @@
+"""What a call asks of its transport."""
+
+from typing import Protocol
+
+from antiphon_agents.messages import new_id
+from antiphon_pipeline.audio import Audio
+
+from ..errors import ApiError, Json
+
+
+class Speaker(Protocol):
+    """A path for audio that is separate from the events."""
+
+    def play(self, audio: Audio) -> None: ...
+
+    def clear(self) -> None: ...
+
+
+class Link(Protocol):
+    lead_seconds: float
+    """How far ahead of the listener to send audio."""
+    largest_event_bytes: int
+
+    @property
+    def speaker(self) -> Speaker | None:
+        """Without one, audio travels inside events."""
+
+    def send(self, event: Json) -> None: ...
+
+
+def server_event(kind: str, **fields: object) -> Json:
+    return {"type": kind, "event_id": new_id("event"), **fields}
+
+
+def error_event(error: ApiError, client_event_id: str | None = None) -> Json:
+    return server_event("error", error=error.body | {"event_id": client_event_id})

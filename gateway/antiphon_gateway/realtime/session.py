@@ -1,0 +1,125 @@
+"""Changing a session, within what its agent allows, and what it means to the engine."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from antiphon_agents import Agent, Message
+from antiphon_agents.tool_loop import Layer
+from antiphon_agents.tools import ToolSpec
+from antiphon_pipeline.options import CallOptions, ReplyOptions, TurnDetection
+
+from ..errors import ApiError, Json, validate
+from .shapes import SWITCHED_OFF_BY_NULL, NamedTool, SemanticVad, ServerVad, Session, Transcription
+
+OPENAI_VOICES = {
+    "alloy",
+    "ash",
+    "ballad",
+    "coral",
+    "echo",
+    "sage",
+    "shimmer",
+    "verse",
+    "marin",
+    "cedar",
+}
+SET_BY_SERVER = ("id", "object", "expires_at")
+
+
+def names_no_agent(model: str | None) -> bool:
+    """SDKs fill in an OpenAI model when their user chooses none."""
+    return not model or model.startswith("gpt-")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a client may ask for on a call with this agent."""
+
+    agent: Agent
+    voices: Collection[str]
+    default_voice: str
+    """The agent's own, if it has one."""
+
+    def first_session(self, thread_id: str | None) -> Session:
+        output = {"voice": self.default_voice}
+        start = {"audio": {"output": output}, "antiphon": {"thread_id": thread_id}}
+        return Session.model_validate(start | {"model": self.agent.name})
+
+    def update(self, session: Session, changes: Json, where: str = "session") -> Session:
+        changes = {key: value for key, value in changes.items() if key not in SET_BY_SERVER}
+        merged = _merge(session.model_dump(), changes)
+        wanted = validate(Session, merged, where)
+        self._check(session, wanted, where)
+        settled: Json = {"model": self.agent.name}
+        if self.agent.voice:
+            settled["audio"] = {"output": {"voice": self.default_voice}}
+        return validate(Session, _merge(wanted.model_dump(), settled), where)
+
+    def require_layer(self, param: str) -> None:
+        if not self.agent.client_layer:
+            message = "This agent takes no instructions or tools from its clients."
+            raise ApiError("invalid_value", message, param)
+
+    def _check(self, session: Session, wanted: Session, where: str) -> None:
+        def refuse(param: str, message: str) -> ApiError:
+            return ApiError("invalid_value", message, f"{where}.{param}")
+
+        if not names_no_agent(wanted.model) and wanted.model != self.agent.name:
+            raise refuse("model", f"The agent of this call is {self.agent.name}; it cannot change.")
+        if wanted.antiphon.thread_id != session.antiphon.thread_id:
+            raise refuse("antiphon.thread_id", "The thread of a call cannot change.")
+        voice = wanted.audio.output.voice
+        if not (self.agent.voice or voice in self.voices or voice in OPENAI_VOICES):
+            voices = ", ".join(sorted(self.voices))
+            raise refuse("audio.output.voice", f"There is no voice {voice!r}. Voices: {voices}.")
+        choice = wanted.tool_choice
+        if isinstance(choice, NamedTool) and choice.name not in {t.name for t in wanted.tools}:
+            raise refuse("tool_choice", f"{choice.name!r} is not one of your tools.")
+        if wanted.instructions or wanted.tools:
+            self.require_layer(f"{where}.{'instructions' if wanted.instructions else 'tools'}")
+
+
+def _merge(old: Any, new: Any) -> Any:
+    """Omitted fields stay, unless an object changes its type."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    if new.get("type") not in (None, old.get("type")):
+        return new
+    given = {k: v for k, v in new.items() if v is not None or k in SWITCHED_OFF_BY_NULL}
+    return old | {key: _merge(old.get(key), value) for key, value in given.items()}
+
+
+def call_options(session: Session, notes: tuple[Message, ...]) -> CallOptions:
+    transcription = session.audio.input.transcription or Transcription()
+    languages = transcription.languages or []
+    return CallOptions(
+        _turn_detection(session.audio.input.turn_detection),
+        tuple(filter(None, [*(transcription.keywords or ()), transcription.prompt])),
+        transcription.language or (languages[0] if len(languages) == 1 else None),
+        reply_options(session, notes),
+    )
+
+
+def reply_options(session: Session, notes: tuple[Message, ...]) -> ReplyOptions:
+    tools = {t.name: ToolSpec(t.name, t.description, t.parameters) for t in session.tools}
+    choice, limit = session.tool_choice, session.max_output_tokens
+    layer = Layer(
+        session.instructions,
+        tuple(tools.values()),
+        tools[choice.name] if isinstance(choice, NamedTool) else choice,
+        notes,
+        None if limit == "inf" else limit,
+    )
+    output = session.audio.output
+    return ReplyOptions(layer, session.output_modalities == ["audio"], output.voice, output.speed)
+
+
+def _turn_detection(chosen: ServerVad | SemanticVad | None) -> TurnDetection | None:
+    if not chosen:
+        return None
+    common = chosen.model_dump(include={"create_response", "interrupt_response", "threshold"})
+    if isinstance(chosen, SemanticVad):
+        eagerness = "medium" if chosen.eagerness == "auto" else chosen.eagerness
+        return TurnDetection(eagerness=eagerness, **common)
+    return TurnDetection(chosen.silence_duration_ms, pre_roll_ms=chosen.prefix_padding_ms, **common)

@@ -1,0 +1,61 @@
+"""The operator's settings. docs/configuration.md describes each."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+from dotenv import load_dotenv
+from pydantic import Field, IPvAnyAddress, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from antiphon_agents import ConfigError
+from antiphon_agents.storage.database import DEFAULT_DATA_DIR
+from antiphon_pipeline.speech.loading import DEFAULT_STT, DEFAULT_TTS, Vad
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="ANTIPHON_", env_ignore_empty=True, str_strip_whitespace=True
+    )
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    api_key: SecretStr | None = None
+    data_dir: Path = DEFAULT_DATA_DIR
+    database_url: str | None = None
+    engine: Literal["cascade"] = "cascade"
+    llm: str | None = None
+    llm_base_url: str | None = None
+    stt: str = DEFAULT_STT
+    tts: str = DEFAULT_TTS
+    vad: Vad = "silero"
+    turn_model: str | None = None
+    speculate: bool = True
+    webrtc_addresses: Annotated[list[IPvAnyAddress], NoDecode] = []
+    stun_url: str | None = Field(None, pattern=r"^stun:[\w.-]+(:\d{1,5})?$")
+
+    @pydantic.field_validator("webrtc_addresses", mode="before")
+    @classmethod
+    def _split_list(cls, value: Any) -> Any:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @pydantic.field_validator("data_dir")
+    @classmethod
+    def _expand_home(cls, value: Path) -> Path:
+        return value.expanduser()
+
+
+def load_settings(**given: Any) -> Settings:
+    """What is given outranks the environment, which outranks `.env` in the working folder."""
+    try:
+        # Into the environment, since providers' keys and tools' own settings are there too.
+        load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+    except (ValueError, OSError) as error:
+        raise ConfigError(f"Cannot read {Path('.env').resolve()} as UTF-8 text: {error}") from error
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        source = name if given.get(name) is not None else f"ANTIPHON_{name.upper()}"
+        raise ConfigError(f"The setting {source} is invalid: {first['msg']}.") from None

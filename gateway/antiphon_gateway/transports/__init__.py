@@ -1,0 +1,1 @@
+"""The wires that carry a call. They know no model."""

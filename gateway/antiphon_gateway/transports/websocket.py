@@ -1,0 +1,109 @@
+"""A call over a WebSocket: JSON text frames, with audio inside them."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+from fastapi import WebSocket, WebSocketDisconnect
+from fastapi.responses import JSONResponse
+from pydantic_core import to_json
+
+from ..auth import bearer_token
+from ..errors import ApiError, Json
+from ..realtime.call import Call
+from ..realtime.link import Link, error_event
+
+logger = logging.getLogger(__name__)
+
+KEY_SUBPROTOCOL = "openai-insecure-api-key."
+LARGEST_BACKLOG_BYTES = 8 * 2**20
+FAREWELL_SECONDS = 2
+GOING_AWAY, POLICY_VIOLATION, INTERNAL_ERROR, TRY_AGAIN_LATER = 1001, 1008, 1011, 1013
+CLOSE_CODES = {"session_expired": GOING_AWAY, "beta_api_shape_disabled": 4000}
+GONE = (WebSocketDisconnect, RuntimeError, OSError)
+
+
+class WebSocketLink:
+    lead_seconds = 0.12
+    largest_event_bytes = 2**20
+    """What common clients accept by default."""
+    speaker = None
+
+    def __init__(self, socket: WebSocket) -> None:
+        self._socket = socket
+        self._subprotocols: list[str] = [p.strip() for p in socket.scope.get("subprotocols", [])]
+        self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
+        self._backlog_bytes = 0
+        self._overflowed = asyncio.Event()
+
+    @property
+    def credential(self) -> str | None:
+        """Browsers cannot set headers on a WebSocket, so theirs comes as a subprotocol."""
+        keys = (
+            p.removeprefix(KEY_SUBPROTOCOL)
+            for p in self._subprotocols
+            if p.startswith(KEY_SUBPROTOCOL)
+        )
+        return bearer_token(self._socket.headers.get("authorization")) or next(keys, None)
+
+    @property
+    def wants_beta(self) -> bool:
+        asked = [self._socket.headers.get("openai-beta", ""), *self._subprotocols]
+        return "realtime=v1" in asked or "openai-beta.realtime-v1" in asked
+
+    def send(self, event: Json) -> None:
+        if self._backlog_bytes > LARGEST_BACKLOG_BYTES:
+            self._overflowed.set()
+        else:
+            self._outbox.put_nowait(text := to_json(event))
+            self._backlog_bytes += len(text)
+
+    async def serve(self, open_call: Callable[[Link], Call]) -> None:
+        await self._accept()
+        try:
+            call = open_call(self)
+            await call.run(self._read(call), self._write(), self._watch_backlog())
+        except ApiError as error:
+            await self._close_with(error)
+        except Exception:
+            logger.exception("A call failed")
+            await self._close_with(ApiError("server_error", "The call failed.", status=500))
+
+    async def refuse(self, error: ApiError) -> None:
+        """A browser cannot read a failed handshake, so it gets the error as an event."""
+        in_browser = bool(self._subprotocols) or error.code in CLOSE_CODES
+        if in_browser or "websocket.http.response" not in self._socket.scope.get("extensions", {}):
+            await self._accept()
+            await self._close_with(error)
+        else:
+            await self._socket.send_denial_response(
+                JSONResponse({"error": error.body}, error.status)
+            )
+
+    async def _accept(self) -> None:
+        await self._socket.accept("realtime" if "realtime" in self._subprotocols else None)
+
+    async def _read(self, call: Call) -> None:
+        while (message := await self._socket.receive())["type"] == "websocket.receive":
+            text = message.get("text")
+            await call.receive(message.get("bytes", b"") if text is None else text)
+            await asyncio.sleep(0)  # a flood of events is no reason to keep other calls waiting
+
+    async def _write(self) -> None:
+        with suppress(*GONE):
+            while True:
+                text = await self._outbox.get()
+                self._backlog_bytes -= len(text)
+                await self._socket.send_text(text.decode())
+
+    async def _watch_backlog(self) -> None:
+        await self._overflowed.wait()
+        logger.warning("Ending a call whose client has stopped reading.")
+
+    async def _close_with(self, error: ApiError) -> None:
+        by_status = {500: INTERNAL_ERROR, 503: TRY_AGAIN_LATER}.get(error.status, POLICY_VIOLATION)
+        with suppress(*GONE):
+            async with asyncio.timeout(FAREWELL_SECONDS):
+                await self._socket.send_text(to_json(error_event(error)).decode())
+                await self._socket.close(CLOSE_CODES.get(error.code, by_status), error.code)

@@ -1,0 +1,136 @@
+"""Mono 16-bit audio, its resampling, and its forms on the wire."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal, Self
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+Samples = NDArray[np.int16]
+Waveform = NDArray[np.float32]
+"""Samples between -1 and 1, as models take them."""
+
+FULL_SCALE = 32768
+
+
+@dataclass(frozen=True, eq=False)
+class Audio:
+    samples: Samples
+    rate: int
+
+    @classmethod
+    def from_waveform(cls, waveform: Waveform, rate: int) -> Self:
+        scaled = np.clip(waveform * FULL_SCALE, -FULL_SCALE, FULL_SCALE - 1)
+        return cls(scaled.astype(np.int16), rate)
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate
+
+    @property
+    def waveform(self) -> Waveform:
+        return self.samples.astype(np.float32) / np.float32(FULL_SCALE)
+
+    def chunks(self, seconds: float) -> Iterator["Audio"]:
+        size = round(seconds * self.rate)
+        for start in range(0, len(self.samples), size):
+            yield Audio(self.samples[start : start + size], self.rate)
+
+    def resampled(self, rate: int) -> "Audio":
+        """For a whole sound. A stream needs a Resampler, or it clicks between chunks."""
+        resampler = Resampler(rate)
+        return Audio(join([resampler.feed(self).samples, resampler.flush().samples]), rate)
+
+    def to_frame(self) -> av.AudioFrame:
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(self.samples)[None], "s16", "mono")
+        frame.sample_rate = self.rate
+        return frame
+
+
+def join(pieces: Iterable[Samples]) -> Samples:
+    return np.concatenate([np.empty(0, np.int16), *pieces])
+
+
+class Resampler:
+    """Converts a stream to one rate, whatever its own rate is or becomes."""
+
+    def __init__(self, rate: int) -> None:
+        self._rate = self._source_rate = rate
+        self._filter: av.AudioResampler | None = None
+
+    def feed(self, audio: Audio) -> Audio:
+        if audio.rate != self._source_rate:
+            self._source_rate, self._filter = audio.rate, None
+        if audio.rate == self._rate or not len(audio.samples):
+            return Audio(audio.samples, self._rate)
+        self._filter = self._filter or av.AudioResampler("s16", "mono", self._rate)
+        return self._collect(self._filter.resample(audio.to_frame()))
+
+    def flush(self) -> Audio:
+        """The last few samples, which the filter was holding back."""
+        finished, self._filter = self._filter, None
+        return self._collect(finished.resample(None) if finished else [])
+
+    def _collect(self, frames: list[av.AudioFrame]) -> Audio:
+        return Audio(join(_samples(frame) for frame in frames), self._rate)
+
+
+class Encoding(Enum):
+    PCM = "pcm_s16le"
+    PCMU = "pcm_mulaw"
+    PCMA = "pcm_alaw"
+
+    @property
+    def rate(self) -> int:
+        return 24_000 if self is Encoding.PCM else 8_000
+
+
+class Decoder:
+    """From bytes in chunks of any size, even half a sample."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self.encoding = encoding
+        self._codec = _open_codec(encoding, "r")
+        self._odd_byte = b""
+
+    def decode(self, data: bytes) -> Audio:
+        if self.encoding is Encoding.PCM:
+            data = self._odd_byte + data
+            self._odd_byte = data[len(data) & ~1 :]
+            return Audio(np.frombuffer(data, "<i2", len(data) // 2), self.encoding.rate)
+        frames = self._codec.decode(av.Packet(data)) if data else []
+        return Audio(join(_samples(frame) for frame in frames), self.encoding.rate)
+
+
+class Encoder:
+    """To bytes, from a stream at any rate."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self.encoding = encoding
+        self._codec = _open_codec(encoding, "w")
+        self._resampler = Resampler(encoding.rate)
+
+    def encode(self, audio: Audio) -> bytes:
+        return self._pack(self._resampler.feed(audio))
+
+    def flush(self) -> bytes:
+        return self._pack(self._resampler.flush())
+
+    def _pack(self, audio: Audio) -> bytes:
+        if self.encoding is Encoding.PCM or not len(audio.samples):
+            return audio.samples.astype("<i2", copy=False).tobytes()
+        return b"".join(bytes(packet) for packet in self._codec.encode(audio.to_frame()))
+
+
+def _open_codec(encoding: Encoding, mode: Literal["r", "w"]) -> av.AudioCodecContext:
+    codec = av.CodecContext.create(encoding.value, mode)
+    assert isinstance(codec, av.AudioCodecContext)
+    codec.sample_rate, codec.layout, codec.format = encoding.rate, "mono", "s16"
+    return codec
+
+
+def _samples(frame: av.AudioFrame) -> Samples:
+    return np.frombuffer(bytes(frame.planes[0]), np.int16, frame.samples)

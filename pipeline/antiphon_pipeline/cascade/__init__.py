@@ -1,0 +1,1 @@
+"""The engine that chains models: detect, transcribe, think, synthesize."""

@@ -1,0 +1,268 @@
+"""The cascade's side of a call: it decides when there is a reply, and to what."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from antiphon_agents import Agent, Message, Thread
+from antiphon_agents.models.base import Model
+from antiphon_agents.tool_loop import ToolLoop
+
+from ..audio import Audio
+from ..engine import Refused
+from ..events import Emit, InputCommitted, Outcome, TurnTimed
+from ..options import CallOptions, ReplyOptions
+from ..playout import Playout
+from ..speech.base import LONGEST_TRANSCRIPTION_SECONDS, RATE, Hints, Speech
+from ..tasks import Tasks
+from .listener import Heard, Listener
+from .output import Output
+from .recordings import Recordings
+from .reply import Reply, Setting
+from .script import recite
+from .stopwatch import Stopwatch
+
+logger = logging.getLogger(__name__)
+
+SHED_DRAFTS_AT_LOAD = 0.8
+CLIENT_CLOCK_SLACK_SECONDS = 5.0
+"""A client that times playback by the clock also counts our pauses before an interruption."""
+
+
+@dataclass(frozen=True)
+class _Draft:
+    reply: Reply
+    history: tuple[Message, ...]
+
+
+class Cascade:
+    def __init__(
+        self,
+        agent: Agent,
+        model: Model,
+        thread: Thread,
+        speech: Speech,
+        emit: Emit,
+        *,
+        lead_seconds: float,
+        speculate: bool = True,
+    ) -> None:
+        self._agent, self._model, self._thread, self._speech = agent, model, thread, speech
+        self._emit, self._speculate = emit, speculate
+        self._options = CallOptions()
+        self._tasks = Tasks()
+        self._listener = Listener(speech, self, self._tasks, emit)
+        self._recordings = Recordings()
+        self._setting = Setting(
+            agent,
+            thread,
+            speech,
+            self._listener,
+            Playout(lead_seconds, self._listener.may_speak),
+            self._recordings,
+            self._tasks,
+            emit,
+            on_first_sound=self._report_timing,
+            on_end=self._reply_ended,
+        )
+        self._reply: Reply | None = None
+        self._draft: _Draft | None = None
+        self._discarded_drafts = 0
+        self._outputs: dict[str, Output] = {}
+        self._owes_reply = False
+        self._may_prompt = True
+        self._lull: asyncio.Task[None] | None = None
+        self.configure(self._options)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._tasks.running():
+            request = self._tool_loop(self._options.reply).request(self._thread.messages)
+            self._tasks.create_task(self._model.warm_up(request))
+            if self._agent.greeting:
+                self._recite(self._agent.greeting)
+            self._watch_lull()
+            try:
+                yield
+            finally:
+                self._listener.stop_watching()
+                if self._reply:
+                    self._reply.end(Outcome.CANCELLED)
+
+    # Commands
+
+    def configure(self, options: CallOptions) -> None:
+        self._options = options
+        vocabulary = (*self._agent.vocabulary, *options.vocabulary)
+        self._listener.hearing.hints = Hints(vocabulary, options.language)
+        self._listener.configure(options.turn_detection)
+
+    async def hear(self, audio: Audio) -> None:
+        await self._listener.hear(audio)
+
+    async def commit_input(self) -> None:
+        await self._listener.commit()
+
+    def clear_input(self) -> None:
+        self._listener.clear()
+
+    async def transcribe(self, audio: Audio) -> str:
+        pieces = audio.resampled(RATE).chunks(LONGEST_TRANSCRIPTION_SECONDS)
+        return " ".join([await self._listener.hearing.transcribe(p) for p in pieces]).strip()
+
+    def add(self, message: Message, before: str | None) -> None:
+        self._thread.add(message, before=before)
+        self._may_prompt = True
+        self._watch_lull()
+
+    def remove(self, item_id: str) -> None:
+        self._thread.remove(item_id)
+
+    def respond(self, options: ReplyOptions) -> None:
+        if self._reply:
+            raise Refused(
+                "conversation_already_has_active_response",
+                f"The response {self._reply.id} is in progress. Wait for it, or cancel it.",
+            )
+        self._answer(self._compose(self._thread.messages, options))
+
+    def cancel(self, reply_id: str | None = None) -> None:
+        if not self._reply or reply_id not in (None, self._reply.id):
+            raise Refused("response_cancel_not_active", "There is no such response in progress.")
+        self._reply.end(Outcome.CANCELLED)
+
+    def truncate(self, item_id: str, heard_ms: int) -> None:
+        output = self._find_output(item_id)
+        if not (output and output.spoken):
+            raise Refused("invalid_value", "Only this call's spoken replies can be cut.", "item_id")
+        is_playing = bool(self._reply and self._reply.output is output)
+        slack = CLIENT_CLOCK_SLACK_SECONDS if is_playing or output.was_cut else 0.001
+        if heard_ms / 1000 > output.sent_seconds + slack:
+            length = f"The item has only {output.sent_seconds * 1000:.0f} ms of audio."
+            raise Refused("invalid_value", length, "audio_end_ms")
+        if self._reply and is_playing:
+            self._reply.end(Outcome.CANCELLED)
+        self._thread.replace(output.cut(min(heard_ms / 1000, output.sent_seconds)))
+
+    def recording(self, item_id: str) -> Audio | None:
+        output = self._outputs.get(item_id)
+        return self._recordings.get(item_id, output.heard_seconds if output else None)
+
+    # The listener's Dialogue
+
+    @property
+    def expects_backchannels(self) -> bool:
+        reply = self._reply
+        return bool(reply and reply.has_sounded and not (reply.output and reply.output.just_asked))
+
+    def interrupt(self) -> None:
+        if self._reply:
+            self._reply.end(Outcome.INTERRUPTED)
+
+    def draft(self, heard: Heard) -> None:
+        if self._speculate and self._speech.load() < SHED_DRAFTS_AT_LOAD:
+            history = tuple(self._thread.messages)
+            reply = self._compose([*history, heard.message], self._options.reply, heard.stopwatch)
+            self._draft = _Draft(reply, history)
+
+    def drop_draft(self) -> None:
+        if self._draft:
+            self._draft.reply.discard()
+            self._draft = None
+            self._discarded_drafts += 1
+
+    def take_turn(self, heard: Heard, audio: Audio, seconds: float, *, respond: bool) -> None:
+        draft, options, message = self._draft, self._options.reply, heard.message
+        is_current = draft and (draft.history, draft.reply.options) == (
+            self._thread.messages,
+            options,
+        )
+        self.add(message, before=None)
+        self._recordings.add(message.id, audio)
+        self._emit(InputCommitted(message, seconds))
+        if respond and self._reply:
+            self._owes_reply = True
+        elif respond and draft and is_current:
+            self._draft = None
+            self._answer(draft.reply)
+        elif respond:
+            self.drop_draft()
+            self._answer(self._compose(self._thread.messages, options, heard.stopwatch))
+
+    # Replies
+
+    def _tool_loop(self, options: ReplyOptions) -> ToolLoop:
+        return ToolLoop(self._agent, self._model, self._thread, options.layer)
+
+    def _compose(
+        self, history: Sequence[Message], options: ReplyOptions, stopwatch: Stopwatch | None = None
+    ) -> Reply:
+        return Reply(self._setting, self._tool_loop(options).run(history), options, stopwatch)
+
+    def _answer(self, reply: Reply) -> None:
+        self._owes_reply = False
+        self._release(reply)
+
+    def _recite(self, text: str) -> None:
+        self._release(Reply(self._setting, recite(text), self._options.reply))
+
+    def _release(self, reply: Reply) -> None:
+        self._reply = reply
+        self._listener.set_replying(True)
+        reply.release()
+
+    def _reply_ended(self, reply: Reply, outcome: Outcome) -> None:
+        self._reply = None
+        self._listener.set_replying(False)
+        self._outputs.update((output.id, output) for output in reply.outputs)
+        if outcome is Outcome.INTERRUPTED and (tools := self._thread.running_tools):
+            self._tasks.create_task(self._follow_up(tools.values()))
+        self._watch_lull()
+
+    async def _follow_up(self, tools: Iterable[asyncio.Task[Any]]) -> None:
+        """The reply that was waiting for these tools is gone, but the caller is still owed it."""
+        await asyncio.wait(tools)
+        detection = self._options.turn_detection
+        self._owes_reply = bool(detection and detection.create_response)
+        self._watch_lull()
+
+    def _watch_lull(self) -> None:
+        if self._lull:
+            self._lull.cancel()
+        self._lull = self._tasks.create_task(self._fill_lull())
+
+    async def _fill_lull(self) -> None:
+        """Once nobody is speaking, give a reply that is owed, or later the idle prompt."""
+        prompt = self._agent.idle_prompt if self._may_prompt else None
+        if not self._owes_reply:
+            await asyncio.sleep(self._agent.idle_seconds if prompt else 0)
+        while not self._listener.quiet.is_set():
+            await self._listener.quiet.wait()
+        if self._reply:
+            return
+        if self._owes_reply:
+            self.respond(self._options.reply)
+        elif prompt and not self._thread.running_tools:
+            self._may_prompt = False
+            self._recite(prompt)
+
+    def _find_output(self, item_id: str) -> Output | None:
+        current = self._reply.outputs if self._reply else []
+        return next(
+            (output for output in current if output.id == item_id), self._outputs.get(item_id)
+        )
+
+    def _report_timing(self, stopwatch: Stopwatch) -> None:
+        timing = TurnTimed(stopwatch.stages_ms, self._discarded_drafts)
+        self._discarded_drafts = 0
+        stages = ", ".join(f"{stage} {ms}" for stage, ms in timing.stages_ms.items() if ms)
+        logger.info(
+            "Answered in %d ms (%s); %d discarded model calls",
+            sum(timing.stages_ms.values()),
+            stages,
+            timing.discarded_model_calls,
+        )
+        self._emit(timing)

@@ -1,0 +1,125 @@
+"""The first stage of a reply: from the model's stream to lines that can be delivered."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from antiphon_agents import AntiphonError, TextDelta, ToolCall, ToolResult
+from antiphon_agents.models.base import Usage
+from antiphon_agents.tool_loop import ClientCall, Step
+
+from ..events import Failed
+from ..phrases import PhraseSplitter
+from .output import Output
+from .stopwatch import Stage
+
+logger = logging.getLogger(__name__)
+
+STALL_SECONDS = 0.2
+LONGEST_REPLY_CHARACTERS = 32_000
+
+
+@dataclass(frozen=True)
+class Say:
+    output: Output
+    text: str
+
+
+@dataclass(frozen=True)
+class EndOfOutput:
+    pass
+
+
+Line = Say | EndOfOutput | ClientCall | Failed | None
+"""None ends the script."""
+
+
+async def recite(text: str) -> AsyncGenerator[Step]:
+    """In place of a model, for words that are fixed."""
+    yield TextDelta(text)
+
+
+class Script:
+    def __init__(self, *, spoken: bool, apology: str, lap: Callable[[Stage], None]) -> None:
+        self.lines: asyncio.Queue[Line] = asyncio.Queue()  # bounded by LONGEST_REPLY_CHARACTERS
+        self.usage = Usage()
+        self.outputs: list[Output] = []
+        self._spoken, self._apology, self._lap = spoken, apology, lap
+        self._splitter = PhraseSplitter()
+        self._output: Output | None = None
+        self._stall: asyncio.TimerHandle | None = None
+        self._characters = 0
+
+    async def write(
+        self, steps: AsyncGenerator[Step], before_tool: Callable[[ToolCall], Awaitable[None]]
+    ) -> None:
+        try:
+            async with aclosing(steps):
+                async for step in steps:
+                    self._follow(step)
+                    if isinstance(step, ToolCall):
+                        await before_tool(step)
+                    elif self._characters > LONGEST_REPLY_CHARACTERS:
+                        self.usage += Usage(hit_limit=True)
+                        break
+        except AntiphonError as error:
+            logger.error("%s", error)
+            self._fail(str(error))
+        except Exception:
+            logger.exception("The model failed")
+            self._fail("The model failed unexpectedly.")
+        finally:
+            self._stop_stall_timer()
+        self._end_output()
+        self.lines.put_nowait(None)
+
+    def _follow(self, step: Step) -> None:
+        match step:
+            case TextDelta(text):
+                self._write_text(text)
+            case Usage():
+                self.usage += step
+            case ToolResult():
+                self._lap("tools")
+            case ToolCall() | ClientCall():
+                self._lap("model")
+                self._end_output()
+                if isinstance(step, ClientCall):
+                    self.lines.put_nowait(step)
+
+    def _write_text(self, text: str) -> None:
+        self._characters += len(text)
+        if not self._output:
+            if not (text := text.lstrip()):
+                return
+            self._lap("model")
+            self._output = Output(spoken=self._spoken)
+            self.outputs.append(self._output)
+        self._say(self._splitter.feed(text) if self._spoken else [text])
+        self._stop_stall_timer()
+        self._stall = asyncio.get_running_loop().call_later(
+            STALL_SECONDS, lambda: self._say(self._splitter.flush_sentence())
+        )
+
+    def _say(self, phrases: list[str]) -> None:
+        for phrase in phrases:
+            assert self._output
+            self.lines.put_nowait(Say(self._output, phrase))
+
+    def _end_output(self) -> None:
+        if self._output:
+            self._say(self._splitter.flush())
+            self.lines.put_nowait(EndOfOutput())
+            self._output = None
+
+    def _fail(self, message: str) -> None:
+        self._end_output()
+        self.lines.put_nowait(Failed("model_failed", message))
+        if self._spoken:
+            self._write_text(self._apology)
+
+    def _stop_stall_timer(self) -> None:
+        if self._stall:
+            self._stall.cancel()

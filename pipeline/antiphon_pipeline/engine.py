@@ -1,0 +1,50 @@
+"""What a call asks of an engine. An engine knows no wire."""
+
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from antiphon_agents import AntiphonError, Message
+
+from .audio import Audio
+from .options import CallOptions, ReplyOptions
+
+
+class Refused(AntiphonError):
+    """A command that cannot be carried out now. The call goes on."""
+
+    def __init__(self, code: str, message: str, param: str | None = None) -> None:
+        super().__init__(message)
+        self.code, self.param = code, param
+
+
+class Engine(Protocol):
+    """Takes commands, one at a time, and reports `events.Event`s to the callback it was given."""
+
+    def running(self) -> AbstractAsyncContextManager[None]:
+        """All of the engine's work ends with this context."""
+
+    def configure(self, options: CallOptions) -> None: ...
+
+    async def hear(self, audio: Audio) -> None:
+        """Take the caller's audio. Waits when it comes faster than it can be understood."""
+
+    async def commit_input(self) -> None: ...
+
+    def clear_input(self) -> None: ...
+
+    async def transcribe(self, audio: Audio) -> str:
+        """The words in audio that came whole, outside the stream."""
+
+    def add(self, message: Message, before: str | None) -> None: ...
+
+    def remove(self, item_id: str) -> None: ...
+
+    def respond(self, options: ReplyOptions) -> None: ...
+
+    def cancel(self, reply_id: str | None = None) -> None: ...
+
+    def truncate(self, item_id: str, heard_ms: int) -> None:
+        """Cut one of our messages to what the caller heard of it."""
+
+    def recording(self, item_id: str) -> Audio | None:
+        """The audio of a recent message."""

@@ -1,0 +1,121 @@
+"""What an engine reports. Times in milliseconds count the audio received so far."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from antiphon_agents import Message
+from antiphon_agents.models.base import Usage
+
+from .audio import Audio
+from .options import ReplyOptions
+
+
+@dataclass(frozen=True)
+class SpeechStarted:
+    item_id: str
+    at_ms: int
+
+
+@dataclass(frozen=True)
+class SpeechStopped:
+    item_id: str
+    at_ms: int
+
+
+@dataclass(frozen=True)
+class InputText:
+    """More of the transcript of a turn that is still going on."""
+
+    item_id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class InputCommitted:
+    message: Message
+    seconds: float
+
+
+@dataclass(frozen=True)
+class ReplyStarted:
+    reply_id: str
+    options: ReplyOptions
+
+
+@dataclass(frozen=True)
+class OutputStarted:
+    """One message of the reply begins. Its text and audio follow, and then OutputEnded."""
+
+    item_id: str
+
+
+@dataclass(frozen=True)
+class OutputText:
+    text: str
+
+
+@dataclass(frozen=True)
+class OutputAudio:
+    audio: Audio
+
+
+@dataclass(frozen=True)
+class OutputEnded:
+    message: Message
+    """What was heard."""
+    heard_ms: int
+
+
+@dataclass(frozen=True)
+class ClientToolCalled:
+    message: Message
+
+
+class Outcome(Enum):
+    COMPLETED = auto()
+    HIT_LIMIT = auto()
+    INTERRUPTED = auto()
+    CANCELLED = auto()
+    FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Failed:
+    """A model let us down. The call goes on."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class ReplyEnded:
+    outcome: Outcome
+    usage: Usage
+    failure: Failed | None
+
+
+@dataclass(frozen=True)
+class TurnTimed:
+    """The silence between the caller's last sound and our first, by stage."""
+
+    stages_ms: Mapping[str, int]
+    discarded_model_calls: int
+
+
+Event = (
+    SpeechStarted
+    | SpeechStopped
+    | InputText
+    | InputCommitted
+    | ReplyStarted
+    | OutputStarted
+    | OutputText
+    | OutputAudio
+    | OutputEnded
+    | ClientToolCalled
+    | ReplyEnded
+    | Failed
+    | TurnTimed
+)
+Emit = Callable[[Event], None]

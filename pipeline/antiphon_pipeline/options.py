@@ -1,0 +1,36 @@
+"""What a client has chosen for its call."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from antiphon_agents.tool_loop import Layer
+
+Eagerness = Literal["low", "medium", "high"]
+
+
+@dataclass(frozen=True)
+class TurnDetection:
+    silence_ms: int | None = None
+    """The silence that ends a turn. None lets the words decide, with `eagerness`."""
+    eagerness: Eagerness = "medium"
+    threshold: float = 0.5
+    pre_roll_ms: int = 300
+    create_response: bool = True
+    interrupt_response: bool = True
+
+
+@dataclass(frozen=True)
+class ReplyOptions:
+    layer: Layer = field(default_factory=Layer)
+    spoken: bool = True
+    voice: str | None = None
+    speed: float = 1.0
+
+
+@dataclass(frozen=True)
+class CallOptions:
+    turn_detection: TurnDetection | None = field(default_factory=TurnDetection)
+    """None leaves it to the client to commit its turns."""
+    vocabulary: tuple[str, ...] = ()
+    language: str | None = None
+    reply: ReplyOptions = field(default_factory=ReplyOptions)

@@ -1,0 +1,96 @@
+"""The one queue for inference, ordered by when a listener will need each result."""
+
+import asyncio
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+THREADS_PER_JOB = 4
+"""Small models gain little from more, so further cores run further jobs."""
+LOAD_MEMORY_SECONDS = 4.0
+
+
+@dataclass(eq=False)
+class _Job:
+    work: Callable[[threading.Event], Any]
+    due: float
+    result: asyncio.Future[Any]
+    abandoned: threading.Event = field(default_factory=threading.Event)
+
+
+class Fading:
+    """A sum in which older amounts count for less and less."""
+
+    def __init__(self, memory_seconds: float, clock: Callable[[], float]) -> None:
+        self._memory, self._clock = memory_seconds, clock
+        self._total, self._at = 0.0, clock()
+
+    @property
+    def total(self) -> float:
+        return self._total * math.exp((self._at - self._clock()) / self._memory)
+
+    def add(self, amount: float) -> None:
+        self._total, self._at = self.total + amount, self._clock()
+
+
+class Scheduler:
+    def __init__(self, cores: int) -> None:
+        self.workers = max(1, cores // THREADS_PER_JOB)
+        self.threads_per_job = cores // self.workers
+        self._executor = ThreadPoolExecutor(self.workers, "inference")
+        self._waiting: list[_Job] = []
+        self._running = 0
+        self._busy_seconds = Fading(LOAD_MEMORY_SECONDS, time.monotonic)
+
+    @property
+    def load(self) -> float:
+        """The share of the last few seconds that the workers were busy."""
+        return self._busy_seconds.total / LOAD_MEMORY_SECONDS / self.workers
+
+    async def run(self, work: Callable[[threading.Event], T], due: float) -> T:
+        """Run `work` on a worker. `due` is a time on the event loop's clock.
+
+        A cancelled job never starts. One that has started can watch its event and give up.
+        """
+        job = _Job(work, due, asyncio.get_running_loop().create_future())
+        self._waiting.append(job)
+        self._dispatch()
+        try:
+            result: T = await job.result
+            return result
+        finally:
+            job.abandoned.set()
+            if job in self._waiting:
+                self._waiting.remove(job)
+
+    def close(self) -> None:
+        self._executor.shutdown(wait=False, cancel_futures=True)
+
+    def _dispatch(self) -> None:
+        while self._waiting and self._running < self.workers:
+            job = min(self._waiting, key=lambda job: job.due)
+            self._waiting.remove(job)
+            if not job.result.cancelled():
+                self._start(job)
+
+    def _start(self, job: _Job) -> None:
+        def finish(outcome: asyncio.Future[Any]) -> None:
+            self._running -= 1
+            self._busy_seconds.add(time.monotonic() - started)
+            error = outcome.exception()
+            if not job.result.done():
+                job.result.set_exception(error) if error else job.result.set_result(
+                    outcome.result()
+                )
+            self._dispatch()
+
+        self._running += 1
+        started = time.monotonic()
+        loop = asyncio.get_running_loop()
+        loop.run_in_executor(self._executor, job.work, job.abandoned).add_done_callback(finish)

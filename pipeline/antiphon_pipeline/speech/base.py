@@ -1,0 +1,56 @@
+"""What the cascade asks of speech models. `due` is when the result is wanted, in loop time."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ..audio import Audio, Waveform
+
+RATE = 16_000
+FRAME_SAMPLES = 512
+LONGEST_TRANSCRIPTION_SECONDS = 28
+
+
+class Detector(Protocol):
+    """Follows one caller's audio."""
+
+    async def speech_probabilities(self, frames: Waveform) -> Sequence[float]:
+        """One for each row of FRAME_SAMPLES."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    vocabulary: tuple[str, ...] = ()
+    language: str | None = None
+
+
+class Transcriber(Protocol):
+    async def transcribe(self, audio: Audio, hints: Hints, due: float) -> str:
+        """The words in audio at RATE. Empty if there are none."""
+
+
+class TurnModel(Protocol):
+    async def sounds_finished(self, audio: Audio, due: float) -> bool: ...
+
+
+class Voice(Protocol):
+    name: str
+    language: str
+
+    async def synthesize(self, text: str, speed: float, due: float) -> Audio: ...
+
+
+@dataclass(frozen=True)
+class Speech:
+    """The models, loaded once and shared by every call."""
+
+    new_detector: Callable[[], Detector]
+    transcriber: Transcriber
+    default_voice: Voice
+    voices: Mapping[str, Voice] = field(default_factory=dict)
+    turn_model: TurnModel | None = None
+    load: Callable[[], float] = lambda: 0.0
+    """How busy inference is, from 0 to 1."""
+
+    def voice(self, name: str | None) -> Voice:
+        return self.voices.get(name or "", self.default_voice)
