@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from .messages import Message, ToolResult
+from .messages import FALSE_START, Message, ToolResult
 
 STILL_RUNNING = "The tool is still running. Its result will follow."
 NO_RESULT = "The call was interrupted, and its outcome is unknown."
@@ -29,7 +29,7 @@ def _pair_tools(messages: Sequence[Message], running: Collection[str]) -> Iterat
             if call.id not in answered:
                 output = STILL_RUNNING if call.id in running else NO_RESULT
                 yield from (message, Message("tool", (ToolResult(call.id, output),)))
-        elif message.text.strip():
+        elif message.text.strip() and FALSE_START not in message.tags:
             yield message
 
 

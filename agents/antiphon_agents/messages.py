@@ -9,20 +9,31 @@ Role = Literal["system", "user", "assistant", "tool"]
 
 SPOKEN = "spoken"
 INTERRUPTED = "interrupted"
+FALSE_START = "false_start"
+"""We began to answer a caller who had only paused. Models are not shown it."""
 
 
 def new_id(prefix: str) -> str:
     return f"{prefix}_{secrets.token_hex(12)}"
 
 
+class ValidText:
+    """Replaces half characters, as in file names or a split emoji: nothing could encode them."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, str):
+                object.__setattr__(self, name, value.encode(errors="replace").decode())
+
+
 @dataclass(frozen=True)
-class Text:
+class Text(ValidText):
     text: str
     type: Literal["text"] = field(default="text", repr=False)
 
 
 @dataclass(frozen=True)
-class ToolCall:
+class ToolCall(ValidText):
     """A model's request to run a tool. `arguments` is JSON, as the model wrote it."""
 
     id: str
@@ -32,7 +43,7 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class ToolResult:
+class ToolResult(ValidText):
     call_id: str
     output: str
     is_error: bool = False

@@ -26,6 +26,6 @@ def banner(gateway: Gateway, port: int) -> str:
         lines += [
             "",
             "This is the embedded language model: a small starter model that does not call tools.",
-            "For a better one, set OPENAI_API_KEY, or use --llm compatible:MODEL --llm-base-url URL",
+            "For a better one, set OPENAI_API_KEY or use --llm compatible:MODEL --llm-base-url URL",
         ]
     return "\n".join(["", *lines, ""])

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from ..messages import Message, ToolCall
+from ..messages import Message, ToolCall, ValidText
 from ..tools import ToolSpec
 
 
@@ -18,7 +18,7 @@ class ModelRequest:
 
 
 @dataclass(frozen=True)
-class TextDelta:
+class TextDelta(ValidText):
     text: str
 
 

@@ -24,7 +24,6 @@ class SpeakerTrack(MediaStreamTrack):
         super().__init__()
         self._resampler = Resampler(RATE)
         self._unsent = join([])
-        self._waited = False
         self._sent_samples = 0
         self._next_at = 0.0
 
@@ -49,9 +48,7 @@ class SpeakerTrack(MediaStreamTrack):
         return frame
 
     def _next_packet(self) -> Samples:
-        """Part of a packet waits one turn for its rest, since padding it early would click."""
-        self._waited = 0 < len(self._unsent) < PACKET_SAMPLES and not self._waited
-        packet, self._unsent = np.split(self._unsent, [0 if self._waited else PACKET_SAMPLES])
+        packet, self._unsent = np.split(self._unsent, [PACKET_SAMPLES])
         return np.pad(packet, (0, PACKET_SAMPLES - len(packet)))
 
 

@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass
 
 from antiphon_agents import Message
-from antiphon_agents.messages import INTERRUPTED, SPOKEN
+from antiphon_agents.messages import FALSE_START, INTERRUPTED, SPOKEN
 
 ANSWER_WINDOW_SECONDS = (-1.0, 1.5)
 """Around the end of a question, "okay" is an answer."""
+REACTION_SECONDS = 0.7
+"""A caller who speaks sooner than this into a reply is carrying on, not reacting to it."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Output:
         self.heard_seconds = 0.0
         """Known once the output has ended."""
         self.was_cut = False
+        self.follows_turn = False
+        """It opened the answer to a spoken turn."""
         self._phrases: list[_Phrase] = []
 
     @property
@@ -41,7 +45,8 @@ class Output:
     def cut(self, seconds: float) -> Message:
         self.heard_seconds, self.was_cut = seconds, True
         text = "".join(_heard_part(phrase, seconds) for phrase in self._phrases)
-        return self.blank.with_text(text.strip(), INTERRUPTED)
+        false_start = [FALSE_START] if self.follows_turn and seconds < REACTION_SECONDS else []
+        return self.blank.with_text(text.strip(), INTERRUPTED, *false_start)
 
     @property
     def just_asked(self) -> bool:

@@ -191,6 +191,7 @@ class Reply:
         self._setting.emit(events.OutputAudio(chunk))
         self._setting.listener.echo.note_output(chunk, asyncio.get_running_loop().time())
         if self._stopwatch and not self.has_sounded:
+            self.output.follows_turn = True
             self._stopwatch.lap("turn_wait")
             self._setting.on_first_sound(self._stopwatch)
         self.has_sounded = True

@@ -1,0 +1,1 @@
+"""Antiphon beside Pipecat, measured from the caller's side. See docs/performance.md."""

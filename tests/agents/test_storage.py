@@ -1,0 +1,82 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from antiphon_agents import Message, StorageError, Thread, ToolCall, ToolResult
+from antiphon_agents.storage import sql
+from antiphon_agents.storage.database import Database
+from antiphon_agents.thread import Threads
+from antiphon_gateway import auth
+
+
+def reopen(thread_id="t"):
+    return Threads(sql.SqlStore(Database(None))).open(thread_id)
+
+
+async def test_every_kind_of_change_is_stored():
+    thread = await reopen()
+    first, gone = Message.of("user", "Zoë'); DROP TABLE--\0😀"), Message.of("user", "gone")
+    for message in (first, gone, Message("assistant", (ToolCall("c", "f", "{}"),))):
+        thread.add(message)
+    thread.add(Message("tool", (ToolResult("c", "no", is_error=True),)))
+    thread.add(early := Message.of("assistant", "early"), before=first.id)
+    thread.replace(early.with_text("ear", "interrupted"))
+    thread.remove(gone.id)
+    thread.state["cart"] = [1, {"a": None}]
+    await thread.save()
+    again = await reopen()
+    assert (again.messages, again.state) == (thread.messages, thread.state)
+
+
+async def test_two_writers_lose_nothing():
+    writers = [await reopen(), await reopen()]
+    for number in range(10):
+        for index, thread in enumerate(writers):
+            thread.add(Message.of("user", f"{index} {number}"))
+            thread.state[str(index)] = number
+    await asyncio.gather(*(thread.save() for thread in writers))
+    merged = await reopen()
+    assert (len(merged.messages), merged.state) == (20, {"0": 9, "1": 9})
+
+
+@pytest.mark.virtual_time
+async def test_changes_wait_out_a_database_that_is_down():
+    class Store:
+        is_down, changes = True, []
+
+        async def apply(self, thread_id, changes):
+            if self.is_down:
+                raise StorageError("down")
+            self.changes += changes
+
+    thread = Thread("t", store := Store())
+    thread.add(message := Message.of("user", "Keep this."))
+    await asyncio.sleep(30)
+    store.is_down = False
+    await asyncio.sleep(3)
+    assert [change.message for change in store.changes] == [message]
+
+
+async def test_the_migrations_build_the_tables_that_the_code_uses():
+    def differences(connection):
+        options = {"include_name": lambda name, *_: not (name or "").endswith("_version")}
+        context = MigrationContext.configure(connection, opts=options)
+        return compare_metadata(context, [sql.metadata, auth.metadata])
+
+    database = Database(None)
+    await sql.SqlStore(database).migrate()
+    await auth.Auth("key", database).migrate()
+    async with database.transaction() as connection:
+        assert await connection.run_sync(differences) == []
+
+
+async def test_a_database_from_a_later_release_is_left_alone():
+    await reopen()
+    with closing(sqlite3.connect(".antiphon/antiphon.db")) as database, database:
+        database.execute("UPDATE antiphon_agents_version SET version_num = '9999'")
+    with pytest.raises(StorageError, match="newer Antiphon"):
+        await reopen()

@@ -1,0 +1,72 @@
+"""Work that starts before the turn is over."""
+
+import pytest
+
+from tests.support.caller import AUDIO
+from tests.support.line import open_line
+from tests.support.virtual_time import now
+
+pytestmark = pytest.mark.virtual_time
+
+
+async def silence_before_reply(line, words):
+    await line.say(words)
+    ended = now()
+    return (await line.next(AUDIO))["at"] - ended
+
+
+async def test_the_model_works_during_the_wait_unless_the_operator_says_no():
+    async with open_line() as line:
+        speculative = await silence_before_reply(line, "Good day.")
+    async with open_line(speculate=False) as line:
+        plain = await silence_before_reply(line, "Good day.")
+    assert plain - speculative > 0.25
+
+
+async def test_a_discarded_draft_leaves_no_trace_but_its_count():
+    async with open_line("First.", "Second.") as line:
+        await line.update(antiphon={"events": True})
+        await line.say("I lost it.")
+        await line.pause(0.5)
+        assert (len(line.model.requests), line.stored) == (1, [])
+        await line.say("The card.")
+        assert await line.reply() == "Second."
+    assert "First" not in str(line.events)
+    assert line.all("antiphon.turn.timing")[0]["discarded_model_calls"] == 1
+
+
+async def test_without_speculation_no_model_call_is_wasted():
+    async with open_line(speculate=False) as line:
+        await line.say("I lost it.")
+        await line.pause(0.5)
+        await line.say("The card.")
+        await line.reply()
+    assert len(line.model.requests) == 1
+
+
+async def test_a_draft_is_not_used_once_its_instructions_have_changed():
+    async with open_line(lambda request: request.messages[0].text) as line:
+        await line.say("Good day.")
+        await line.pause(0.3)
+        await line.update(instructions="Be brief.")
+        assert await line.reply() == "Be brief."
+
+
+@pytest.mark.parametrize("words", ["Good day.", "I want a"])
+@pytest.mark.parametrize("speculate", [True, False])
+async def test_the_stages_add_up_to_the_silence(words, speculate, caplog):
+    caplog.set_level("INFO")
+    async with open_line(speculate=speculate) as line:
+        await line.update(antiphon={"events": True})
+        silence = await silence_before_reply(line, words)
+    [timing] = line.all("antiphon.turn.timing")
+    assert sum(timing["stages_ms"].values()) == timing["total_ms"]
+    assert timing["total_ms"] == pytest.approx(silence * 1000, abs=45)
+    assert (timing["stages_ms"]["transcription"], timing["stages_ms"]["model"]) == (150, 250)
+    assert f"Answered in {timing['total_ms']} ms" in caplog.text
+
+
+async def test_our_events_go_only_to_clients_that_ask():
+    async with open_line() as line:
+        await silence_before_reply(line, "Good day.")
+    assert not [kind for kind in line.kinds if kind.startswith("antiphon.")]

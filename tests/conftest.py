@@ -1,0 +1,27 @@
+import asyncio
+import os
+
+import pytest
+
+from tests.support.virtual_time import VirtualTimeLoop
+
+KEPT_SETTINGS = ("ANTIPHON_CACHE_DIR", "ANTIPHON_SPEECH_DIR")
+
+
+def pytest_asyncio_loop_factories(config, item):
+    if item.get_closest_marker("virtual_time"):
+        return {"virtual": VirtualTimeLoop}
+    return {"real": asyncio.new_event_loop}
+
+
+@pytest.fixture(autouse=True)
+def own_folder_and_environment(tmp_path, monkeypatch):
+    """No test sees the developer's .env, data folder or provider keys."""
+    before = dict(os.environ)
+    for name in before:
+        if name.startswith(("ANTIPHON_", "OPENAI_")) and name not in KEPT_SETTINGS:
+            del os.environ[name]
+    monkeypatch.chdir(tmp_path)
+    yield
+    os.environ.clear()
+    os.environ.update(before)

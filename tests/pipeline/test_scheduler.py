@@ -1,0 +1,30 @@
+import asyncio
+import threading
+
+import pytest
+
+from antiphon_pipeline.scheduler import Scheduler
+
+
+async def test_work_runs_in_the_order_that_it_is_due_and_stale_work_never_runs():
+    scheduler, ran, may_end = Scheduler(2), [], threading.Event()
+    running = asyncio.create_task(scheduler.run(lambda _: may_end.wait(), 0))
+    jobs = {
+        due: asyncio.create_task(scheduler.run(lambda _, due=due: ran.append(due), due))
+        for due in (3, 1, 2)
+    }
+    await asyncio.sleep(0)
+    jobs.pop(2).cancel()
+    may_end.set()
+    await asyncio.gather(running, *jobs.values())
+    assert ran == [1, 3]
+
+
+async def test_a_running_job_learns_that_it_is_stale_and_a_failure_stops_no_other():
+    scheduler = Scheduler(2)
+    running = asyncio.create_task(scheduler.run(lambda stale: stale.wait(), 0))
+    await asyncio.sleep(0)
+    running.cancel()
+    with pytest.raises(ZeroDivisionError):
+        await scheduler.run(lambda _: 1 / 0, 0)
+    assert await scheduler.run(lambda _: "next", 0) == "next"

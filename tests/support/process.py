@@ -1,0 +1,32 @@
+"""The gateway as a program of its own."""
+
+import os
+import re
+import subprocess
+from contextlib import contextmanager
+
+
+@contextmanager
+def serve_command(command, folder, **variables):
+    """Yields the process once it is ready, with the `link`, `url` and `key` that it printed."""
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name == "ANTIPHON_CACHE_DIR" or not name.startswith(("ANTIPHON_", "OPENAI_"))
+    }
+    environment |= {"ANTIPHON_WEBRTC_ADDRESSES": "127.0.0.1", **variables}
+    with subprocess.Popen(
+        [*command, "serve", "--port", "0"],
+        cwd=folder,
+        env=environment,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            links = (re.search(r"(http://\S+)/#key=(\S+)", line) for line in process.stdout)
+            found = next(filter(None, links), None)
+            assert found, "The server ended before it was ready."
+            process.link, process.url, process.key = found[0], found[1], found[2]
+            yield process
+        finally:
+            process.terminate()

@@ -1,0 +1,97 @@
+"""Real servers on loopback ports, inside the test's event loop."""
+
+import asyncio
+import json
+from contextlib import asynccontextmanager, suppress
+
+import httpx2
+import uvicorn
+import websockets
+
+from antiphon_agents import Agent
+from antiphon_gateway import server
+from antiphon_gateway.gateway import Gateway
+from antiphon_gateway.settings import load_settings
+
+from .caller import Caller
+from .fake_model import FakeModel
+from .fake_speech import fake_speech
+
+KEY = "test-key"
+
+
+def bearer(credential):
+    return {"Authorization": f"Bearer {credential}"}
+
+
+@asynccontextmanager
+async def running(web_server):
+    """Yields the address."""
+    with server.listen("127.0.0.1", 0) as listener:
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        serving = asyncio.create_task(web_server.serve([listener]))
+        while not (web_server.started or serving.done()):
+            await asyncio.sleep(0.01)
+        try:
+            yield address
+        finally:
+            web_server.should_exit = True
+            await serving
+
+
+def serving(app):
+    return running(
+        uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+    )
+
+
+class FakeSpeechGateway(Gateway):
+    async def _load_speech(self):
+        return fake_speech()
+
+
+class Client:
+    """Of a gateway."""
+
+    def __init__(self, url, gateway=None):
+        self.url, self.gateway = url, gateway
+
+    async def request(self, method, path, credential=KEY, headers=None, **options):
+        headers = (bearer(credential) if credential else {}) | (headers or {})
+        async with httpx2.AsyncClient(trust_env=False, timeout=30) as http:
+            return await http.request(method, self.url + path, headers=headers, **options)
+
+    async def mint(self, **body):
+        response = await self.request("POST", "/v1/realtime/client_secrets", json=body)
+        return response.raise_for_status().json()["value"]
+
+    def connect(self, credential=KEY, query="", **options):
+        url = f"{self.url.replace('http', 'ws')}/v1/realtime?{query}"
+        headers = bearer(credential) if credential else {}
+        return websockets.connect(url, additional_headers=headers, proxy=None, **options)
+
+    @asynccontextmanager
+    async def call(self, credential=KEY, query="", **options):
+        async with self.connect(credential, query, **options) as socket:
+            caller = Caller(socket.send)
+            caller.socket = socket
+
+            async def read():
+                with suppress(websockets.ConnectionClosed):
+                    async for text in socket:
+                        caller.take(json.loads(text))
+
+            reading = asyncio.create_task(read())
+            try:
+                yield caller
+            finally:
+                await socket.close()
+                await reading
+
+
+@asynccontextmanager
+async def open_gateway(*agents, kind=FakeSpeechGateway, **settings):
+    settings = load_settings(**{"api_key": KEY, "webrtc_addresses": "127.0.0.1"} | settings)
+    gateway = kind(agents or [Agent("helper", model=FakeModel())], settings)
+    async with running(server.create_server(gateway)) as url:
+        yield Client(url, gateway)
