@@ -13,7 +13,8 @@ class TurnDetection:
     silence_ms: int | None = None
     """The silence that ends a turn. None lets the words decide, with `eagerness`."""
     eagerness: Eagerness = "medium"
-    threshold: float = 0.5
+    threshold: float = 0.4
+    """Low, for short words on a phone line. The transcriber weeds out the noises."""
     pre_roll_ms: int = 300
     create_response: bool = True
     interrupt_response: bool = True

@@ -21,7 +21,7 @@ LONGEST_MANUAL_TURN_MS = 600_000
 MANUAL_PRE_ROLL_MS = 2000
 UNDETECTED_TURN_MS = 8000
 """How much of a client's commit is transcribed when no speech was detected in it."""
-HYSTERESIS = 0.7
+HYSTERESIS = 0.85
 
 
 class Verdict(Enum):

@@ -19,16 +19,17 @@ FLAGS = [
     "--use-fake-device-for-media-stream",
 ]
 WATCH = """() => {
-  const [state, level, speaker] = ["state", "level", "speaker"].map((id) => document.getElementById(id));
   window.seen = { states: [], level: 0, peak: 0 };
-  new MutationObserver(() => seen.states.push(state.dataset.state)).observe(state, { attributes: true });
+  const observer = new MutationObserver(() => seen.states.push(state.dataset.state));
+  observer.observe(state, { attributes: true });
   let analyser;
   setInterval(() => {
     seen.level = Math.max(seen.level, level.value);
     if (!speaker.srcObject) return;
     if (!analyser) {
       const context = new AudioContext();
-      analyser = context.createMediaStreamSource(speaker.srcObject).connect(context.createAnalyser());
+      analyser = context.createAnalyser();
+      context.createMediaStreamSource(speaker.srcObject).connect(analyser);
     }
     const samples = new Float32Array(analyser.fftSize);
     analyser.getFloatTimeDomainData(samples);

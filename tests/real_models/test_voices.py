@@ -125,7 +125,7 @@ async def test_i1_an_echo_is_no_turn_but_an_interruption_over_it_is(speech):
 
 
 async def test_i2_acknowledgements_let_the_story_go_on_and_stop_ends_it(speech):
-    for clip in (clip for clip in needs.clips() if clip.kind == "backchannel"):
+    for clip in (clip for clip in needs.clips() if clip.set == "harper_ack"):
         line = await speak_over_story(speech, clip.audio)
         assert (line.statuses, line.turns) == (["completed"], []), clip.name
     line = await speak_over_story(speech, needs.clip("stop_91b03183").audio)

@@ -110,8 +110,7 @@ class Whisper:
         )
         [tokens], [log_probability] = result.sequences_ids, result.scores
         text = tokenizer.decode(tokens).strip()
-        is_a_guess = log_probability < (-1.0 if result.no_speech_prob > 0.5 else -2.0)
-        is_noise = is_a_guess or bool(DRAWN_OUT_SOUND.search(text))
+        is_noise = _is_made_up(text, log_probability, result.no_speech_prob)
         return _Decoded(text, len(tokens) >= most, is_noise)
 
     def _tokenizer(self, encoded: Any, language: str | None) -> Tokenizer:
@@ -121,6 +120,13 @@ class Whisper:
             [[(likeliest, _), *_]] = self._model.detect_language(encoded)
             language = likeliest.strip("<|>")
         return Tokenizer(self._vocabulary, multilingual=True, task="transcribe", language=language)
+
+
+def _is_made_up(text: str, log_probability: float, no_speech_probability: float) -> bool:
+    """Whisper answers a noise with a word or two, so short transcripts get less benefit of doubt."""
+    no_speech, unlikely = (0.1, -0.7) if len(text.split()) <= 3 else (0.5, -1.0)
+    floor = unlikely if no_speech_probability > no_speech else -3.0
+    return log_probability < floor or bool(DRAWN_OUT_SOUND.search(text))
 
 
 def _load(folder: str, scheduler: Scheduler) -> Any:

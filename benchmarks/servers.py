@@ -1,0 +1,112 @@
+"""Starting the servers under test, each as a process of its own."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+import uvicorn
+
+from antiphon_agents.model_cache import cache_dir
+from antiphon_gateway.server import listen
+
+from .scripted_model import ScriptedModel
+from .wires import KEY
+
+HERE = Path(__file__).parent
+RESULTS = HERE / "results"
+PIPECAT = "pipecat-ai[whisper,piper,websocket,silero,openai]==1.15.0"
+PIPECAT_ENVIRONMENT = HERE / ".pipecat"
+WHISPER, VOICE = "openai--whisper-base.en", "en_US-ljspeech-medium"
+
+
+@dataclass(frozen=True)
+class Server:
+    port: int
+    process_id: int
+
+    @property
+    def resident_megabytes(self) -> float:
+        return int(subprocess.check_output(["ps", "-o", "rss=", str(self.process_id)])) / 1024
+
+
+@asynccontextmanager
+async def scripted_model() -> AsyncIterator[tuple[ScriptedModel, str]]:
+    model, listener = ScriptedModel(), listen("127.0.0.1", 0)
+    config = uvicorn.Config(model.app, log_level="warning", timeout_keep_alive=120)
+    server = uvicorn.Server(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield model, f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+    finally:
+        server.should_exit = True
+        await serving
+
+
+def antiphon(llm_url: str | None, **settings: str) -> AbstractAsyncContextManager[Server]:
+    """With no `llm_url`, on the embedded model."""
+    settings |= {"api_key": KEY, "webrtc_addresses": "127.0.0.1"}
+    if llm_url:
+        settings |= {"llm": "compatible:scripted", "llm_base_url": llm_url}
+    variables = {f"ANTIPHON_{name.upper()}": value for name, value in settings.items()}
+    return _serve("antiphon", [sys.executable, "-m", "antiphon_gateway", "serve"], variables)
+
+
+def pipecat(llm_url: str, threads: int) -> AbstractAsyncContextManager[Server]:
+    """It uses the very files that Antiphon has downloaded."""
+    command = [
+        str(PIPECAT_ENVIRONMENT / "bin/python"),
+        str(HERE / "pipecat_server.py"),
+        f"--threads={threads}",
+        f"--whisper={cache_dir() / WHISPER}",
+        f"--voice={cache_dir() / VOICE / VOICE}.onnx",
+        f"--llm={llm_url}",
+    ]
+    return _serve("pipecat", command, {})
+
+
+def install_pipecat() -> None:
+    if not (done := PIPECAT_ENVIRONMENT / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", PIPECAT_ENVIRONMENT], check=True)
+        pip = PIPECAT_ENVIRONMENT / "bin/pip"
+        subprocess.run([pip, "install", "--quiet", PIPECAT, "uvicorn"], check=True)
+        done.touch()
+
+
+def smart_turn_file() -> Path:
+    return next(PIPECAT_ENVIRONMENT.rglob("smart-turn-v3*-cpu.onnx"))
+
+
+@asynccontextmanager
+async def _serve(name: str, command: list[str], variables: dict[str, str]) -> AsyncIterator[Server]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    inherited = {key: value for key, value in os.environ.items() if key != "OPENAI_API_KEY"}
+    with tempfile.TemporaryDirectory() as folder, (RESULTS / f"{name}.log").open("a") as log:
+        process = await asyncio.create_subprocess_exec(
+            *command, f"--port={port}", cwd=folder, env=inherited | variables, stdout=log, stderr=log
+        )
+        try:
+            while not await _is_ready(port):
+                if process.returncode is not None:
+                    raise RuntimeError(f"{name} did not start. See {log.name}.")
+                await asyncio.sleep(0.5)
+            yield Server(port, process.pid)
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
+
+
+async def _is_ready(port: int) -> bool:
+    with suppress(httpx2.TransportError):
+        async with httpx2.AsyncClient(trust_env=False) as http:
+            return (await http.get(f"http://127.0.0.1:{port}/readyz")).is_success
+    return False
