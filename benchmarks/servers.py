@@ -60,7 +60,7 @@ def antiphon(llm_url: str | None, **settings: str) -> AbstractAsyncContextManage
 
 
 def pipecat(llm_url: str, threads: int) -> AbstractAsyncContextManager[Server]:
-    """It uses the very files that Antiphon has downloaded."""
+    """It uses the very files that Antiphon has downloaded, and the same NumPy setting."""
     command = [
         str(PIPECAT_ENVIRONMENT / "bin/python"),
         str(HERE / "pipecat_server.py"),
@@ -69,7 +69,7 @@ def pipecat(llm_url: str, threads: int) -> AbstractAsyncContextManager[Server]:
         f"--voice={cache_dir() / VOICE / VOICE}.onnx",
         f"--llm={llm_url}",
     ]
-    return _serve("pipecat", command, {})
+    return _serve("pipecat", command, {"OPENBLAS_NUM_THREADS": "1"})
 
 
 def install_pipecat() -> None:
@@ -91,7 +91,12 @@ async def _serve(name: str, command: list[str], variables: dict[str, str]) -> As
     inherited = {key: value for key, value in os.environ.items() if key != "OPENAI_API_KEY"}
     with tempfile.TemporaryDirectory() as folder, (RESULTS / f"{name}.log").open("a") as log:
         process = await asyncio.create_subprocess_exec(
-            *command, f"--port={port}", cwd=folder, env=inherited | variables, stdout=log, stderr=log
+            *command,
+            f"--port={port}",
+            cwd=folder,
+            env=inherited | variables,
+            stdout=log,
+            stderr=log,
         )
         try:
             while not await _is_ready(port):

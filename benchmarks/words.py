@@ -9,13 +9,17 @@ SMALL = (
 TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 NUMBERS = {word: n for n, word in enumerate(SMALL.split())}
 NUMBERS |= {word: 20 + 10 * n for n, word in enumerate(TENS.split())}
+ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+NUMBERS |= {word: n for n, word in enumerate(ORDINALS.split(), 1)}
+NUMBERS |= {f"{word}th": NUMBERS[word] for word in SMALL.split()[13:]}
 UNCOUNTED = {"um", "uh", "hmm", "mm", "dollars"}
 SPELLINGS = {"ok": "okay", "alright": "all right", "mr": "mister", "mrs": "missus", "oh": "0"}
 
 
 def words(text: str) -> list[str]:
     """In lower case, without fillers or punctuation, and with each digit as a word."""
-    found = re.findall(r"\d|[^\W\d_]+(?:'[^\W\d_]+)?", re.sub(r"\[.*?\]|<.*?>", " ", text.lower()))
+    text = re.sub(r"\[.*?\]|<.*?>|(?<=\d)(?:st|nd|rd|th)\b", " ", text.lower())
+    found = re.findall(r"\d|[^\W\d_]+", re.sub(r"\b([ap])m\b", r"\1 m", text))
     plain = " ".join(SPELLINGS.get(word, word) for word in found if word not in UNCOUNTED)
     plain = " ".join(str(NUMBERS.get(word, word)) for word in plain.split())
     plain = re.sub(r"\b([2-9])0 ([1-9])\b", r"\1\2", plain)

@@ -1,6 +1,7 @@
 """Running the gateway as a program of its own."""
 
 import asyncio
+import gc
 import logging
 import socket
 from collections.abc import Callable
@@ -52,6 +53,7 @@ async def serve(gateway: Gateway, listener: socket.socket, on_ready: Callable[[]
         if loading.cancelled() or loading.exception():
             server.should_exit = True
         else:
+            gc.freeze()  # or each full collection walks every library, and all calls stutter
             on_ready()
 
     loading = gateway.start()

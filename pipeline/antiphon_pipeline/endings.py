@@ -18,9 +18,12 @@ RARELY_LAST = _words(
     "like that which when where while we they he she can could would will should have has had "
     "need want just also its his very"
 )
+SOUNDS_UNFINISHED = _words("bye buy eye aye")
+"""What a transcriber makes of a lone "my", "by" or "I"."""
 NUMBER_WORDS = _words("zero oh one two three four five six seven eight nine")
 WHOLE_NUMBER_LENGTHS = (10, 11, 16)
 """Phone and card numbers."""
+LOCAL_NUMBER_LENGTH = 7
 
 BARE_GREETING = re.compile(
     r"(?:(?:yes|yeah|um|uh|oh) )?(?:hi|hello|hey|good (?:morning|afternoon|evening))(?: there)?"
@@ -51,9 +54,11 @@ def judge(text: str, *, over_reply: bool) -> Verdict:
         return Verdict.UNFINISHED
     if INTRODUCTION.search(text) or LOWER_CASE_INTRODUCTION.search(plain):
         return Verdict.UNFINISHED
-    if BARE_GREETING.fullmatch(plain):
+    if BARE_GREETING.fullmatch(plain) or text.lower() in SOUNDS_UNFINISHED:
         return Verdict.UNSURE
-    if digits := _trailing_digits(text, words):
+    if AMOUNT_OR_DATE.search(text) and not re.search(r"\d{3}[ -]\d{4}\W*$", text):
+        return Verdict.FINISHED
+    if digits := _trailing_digits(words):
         return _judge_digits(digits, len(words), is_closed=_is_closed(text))
     return Verdict.FINISHED if _is_closed(text) or len(words) == 1 else Verdict.UNSURE
 
@@ -66,9 +71,7 @@ def _dangles(text: str, last_word: str) -> bool:
     return last_word in NEVER_LAST or (last_word in RARELY_LAST and not _is_closed(text))
 
 
-def _trailing_digits(text: str, words: list[str]) -> int:
-    if AMOUNT_OR_DATE.search(text) and not re.search(r"\d{3}[ -]\d{4}\W*$", text):
-        return 0
+def _trailing_digits(words: list[str]) -> int:
     count = 0
     for word in reversed(words):
         if not (word.isdigit() or word in NUMBER_WORDS):
@@ -81,4 +84,4 @@ def _judge_digits(count: int, words: int, *, is_closed: bool) -> Verdict:
     """People read long numbers in groups, and pause between them."""
     if count in WHOLE_NUMBER_LENGTHS or (count == 1 and (is_closed or words == 1)):
         return Verdict.FINISHED
-    return Verdict.UNSURE if count < 3 else Verdict.UNFINISHED
+    return Verdict.UNSURE if count < 3 or count == LOCAL_NUMBER_LENGTH else Verdict.UNFINISHED

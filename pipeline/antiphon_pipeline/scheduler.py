@@ -41,11 +41,15 @@ class Fading:
 
 class Scheduler:
     def __init__(self, cores: int) -> None:
-        self.workers = max(1, cores // THREADS_PER_JOB)
+        # Two at least, since a running job cannot be stopped when a more urgent one comes.
+        self.workers = min(cores, max(2, cores // THREADS_PER_JOB))
         self.threads_per_job = cores // self.workers
+        self.shared_threads = min(cores, THREADS_PER_JOB)
+        """For a model whose jobs can share one pool."""
         self._executor = ThreadPoolExecutor(self.workers, "inference")
         self._waiting: list[_Job] = []
         self._running = 0
+        self._next_due: asyncio.TimerHandle | None = None
         self._busy_seconds = Fading(LOAD_MEMORY_SECONDS, time.monotonic)
 
     @property
@@ -73,8 +77,15 @@ class Scheduler:
         self._executor.shutdown(wait=False, cancel_futures=True)
 
     def _dispatch(self) -> None:
+        """The last free worker is kept for work that is due."""
+        loop = asyncio.get_running_loop()
+        if self._next_due:
+            self._next_due.cancel()
         while self._waiting and self._running < self.workers:
             job = min(self._waiting, key=lambda job: job.due)
+            if job.due > loop.time() and 0 < self._running == self.workers - 1:
+                self._next_due = loop.call_at(job.due, self._dispatch)
+                return
             self._waiting.remove(job)
             if not job.result.cancelled():
                 self._start(job)
@@ -83,11 +94,11 @@ class Scheduler:
         def finish(outcome: asyncio.Future[Any]) -> None:
             self._running -= 1
             self._busy_seconds.add(time.monotonic() - started)
-            error = outcome.exception()
-            if not job.result.done():
-                job.result.set_exception(error) if error else job.result.set_result(
-                    outcome.result()
-                )
+            error = asyncio.CancelledError() if outcome.cancelled() else outcome.exception()
+            if error and not job.result.done():
+                job.result.set_exception(error)
+            elif not job.result.done():
+                job.result.set_result(outcome.result())
             self._dispatch()
 
         self._running += 1

@@ -10,7 +10,8 @@ from typing import Any
 from .options import TurnDetection
 
 FRAME_MS = 32
-SHORTEST_WORD_MS = 96
+SHORTEST_WORD_MS = 64
+SURELY_SPEECH_MS = 96
 FIRST_CHECK_MS = 480
 """Speech over a reply is transcribed this soon, without waiting for a pause."""
 NEXT_CHECK_MS = 1280
@@ -133,6 +134,7 @@ class Turn:
     start: int
     speech_end: int
     voiced_ms: int = 0
+    longest_pause_ms: int = 0
     announced: bool = False
     paused: bool = False
     asked_until: int | None = None
@@ -223,7 +225,10 @@ def _hear(state: State, probability: float, effects: list[Effect]) -> State:
             state = _open(state, pre_roll + FRAME_MS, effects)
         elif turn.paused:
             effects.append(Action.GO_ON)
+            pause = max(turn.longest_pause_ms, state.now - turn.speech_end)
             state = _with(state, paused=False, asked_until=None, verdict=None)
+            if turn.verdict and turn.verdict.is_turn:
+                state = _with(state, longest_pause_ms=pause)
         voiced_ms = (turn.voiced_ms if turn else 0) + FRAME_MS
         state = _with(state, speech_end=state.now, voiced_ms=voiced_ms)
     longest = LONGEST_TURN_MS if detection else LONGEST_MANUAL_TURN_MS
@@ -257,7 +262,7 @@ def _announce(state: State, turn: Turn, effects: list[Effect]) -> State:
     dismissed = bool(turn.verdict) and not has_words
     if not state.detection or turn.announced or dismissed:
         return state
-    if has_words or (turn.voiced_ms >= SHORTEST_WORD_MS and not _contested(state)):
+    if has_words or (turn.voiced_ms >= SURELY_SPEECH_MS and not _contested(state)):
         effects.append(Action.ANNOUNCE)
         return _with(_interrupt(state, effects), announced=True)
     return state
@@ -300,7 +305,9 @@ def _waited(state: State, turn: Turn, verdict: Verdict) -> bool:
     if not (detection := state.detection):
         return False
     waits = WAITS_MS[detection.eagerness]
-    by_words = waits.get(verdict, waits[Verdict.FINISHED])
+    # Someone who has gone on after a long pause may do so again.
+    by_habit = min(turn.longest_pause_ms, waits[Verdict.UNSURE])
+    by_words = max(by_habit, waits.get(verdict, waits[Verdict.FINISHED]))
     wait = by_words if detection.silence_ms is None else detection.silence_ms
     return state.now - turn.speech_end >= wait
 

@@ -237,3 +237,13 @@ async def test_vocabulary_comes_from_the_agent_and_the_client():
         await line.say("Good day.")
         await line.next(TRANSCRIBED)
     assert line.speech.transcriber.hints.vocabulary == ("Antiphon", "Zloty")
+
+
+async def test_a_caller_who_has_paused_before_is_given_longer():
+    async with open_line() as line:
+        for words in ("I want a", "card."):
+            await line.say(words)
+            await line.pause(1.1 if words.endswith("a") else 0.9)
+        await line.say("Thank you.")
+        await line.reply()
+    assert line.turns == ["I want a card. Thank you."]

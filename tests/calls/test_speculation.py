@@ -1,8 +1,11 @@
 """Work that starts before the turn is over."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.caller import AUDIO
+from tests.support.fake_speech import fake_speech
 from tests.support.line import open_line
 from tests.support.virtual_time import now
 
@@ -70,3 +73,30 @@ async def test_our_events_go_only_to_clients_that_ask():
     async with open_line() as line:
         await silence_before_reply(line, "Good day.")
     assert not [kind for kind in line.kinds if kind.startswith("antiphon.")]
+
+
+@pytest.mark.parametrize(("load", "drafts"), [(0, True), (0.95, False)])
+async def test_speculation_is_shed_under_load(load, drafts):
+    async with open_line(speech=replace(fake_speech(), load=lambda: load)) as line:
+        await line.say("I want a")
+        await line.pause(1)
+        assert bool(line.model.requests) == drafts
+        assert await line.reply() == "Fine."
+
+
+async def test_a_call_that_never_stops_talking_gives_way_until_it_hears_a_reply_out():
+    async def note_delay(audio, hints, due):
+        delays.append(due - now())
+        return "Go on."
+
+    delays = []
+    async with open_line() as line:
+        line.speech.transcriber.transcribe = note_delay
+        for _ in range(20):
+            await line.say("Go on.")
+            await line.pause(0.3)
+        await line.reply()
+        await line.say("Go on.")
+        await line.reply()
+    assert delays[:5] == [0] * 5 and delays[19] > 3
+    assert delays[-1] == 0

@@ -7,7 +7,7 @@ from antiphon_pipeline.scheduler import Scheduler
 
 
 async def test_work_runs_in_the_order_that_it_is_due_and_stale_work_never_runs():
-    scheduler, ran, may_end = Scheduler(2), [], threading.Event()
+    scheduler, ran, may_end = Scheduler(1), [], threading.Event()
     running = asyncio.create_task(scheduler.run(lambda _: may_end.wait(), 0))
     jobs = {
         due: asyncio.create_task(scheduler.run(lambda _, due=due: ran.append(due), due))
@@ -21,10 +21,23 @@ async def test_work_runs_in_the_order_that_it_is_due_and_stale_work_never_runs()
 
 
 async def test_a_running_job_learns_that_it_is_stale_and_a_failure_stops_no_other():
-    scheduler = Scheduler(2)
+    scheduler = Scheduler(1)
     running = asyncio.create_task(scheduler.run(lambda stale: stale.wait(), 0))
     await asyncio.sleep(0)
     running.cancel()
     with pytest.raises(ZeroDivisionError):
         await scheduler.run(lambda _: 1 / 0, 0)
     assert await scheduler.run(lambda _: "next", 0) == "next"
+
+
+async def test_the_last_worker_is_kept_for_work_that_is_due():
+    scheduler, ran, may_end = Scheduler(2), [], threading.Event()
+    later = asyncio.get_running_loop().time() + 1000
+    first = asyncio.create_task(scheduler.run(lambda _: may_end.wait(), later))
+    second = asyncio.create_task(scheduler.run(lambda _: ran.append("later"), later))
+    await asyncio.sleep(0)
+    await scheduler.run(lambda _: ran.append("now"), 0)
+    assert ran == ["now"]
+    may_end.set()
+    await asyncio.gather(first, second)
+    assert ran == ["now", "later"]

@@ -5,7 +5,8 @@ from fractions import Fraction
 
 import av
 import numpy as np
-from aiortc import MediaStreamTrack
+from aiortc import MediaStreamTrack, RTCRtpReceiver
+from aiortc.jitterbuffer import JitterBuffer
 from aiortc.mediastreams import MediaStreamError
 
 from antiphon_pipeline.audio import Audio, Resampler, Samples, join
@@ -50,6 +51,11 @@ class SpeakerTrack(MediaStreamTrack):
     def _next_packet(self) -> Samples:
         packet, self._unsent = np.split(self._unsent, [PACKET_SAMPLES])
         return np.pad(packet, (0, PACKET_SAMPLES - len(packet)))
+
+
+def hear_without_delay(receiver: RTCRtpReceiver) -> None:
+    """aiortc holds back four packets, as a loudspeaker needs. Turns run on audio time."""
+    vars(receiver)["_RTCRtpReceiver__jitter_buffer"] = JitterBuffer(capacity=16, prefetch=0)
 
 
 def mono_audio(frame: av.AudioFrame) -> Audio:

@@ -23,7 +23,7 @@ from ..errors import ApiError, Json
 from ..realtime.call import Call
 from ..realtime.link import Link, error_event
 from .ice import limit_gathering
-from .tracks import SpeakerTrack, mono_audio
+from .tracks import SpeakerTrack, hear_without_delay, mono_audio
 
 logger = logging.getLogger(__name__)
 
@@ -104,6 +104,7 @@ class WebRtcLink:
             transceiver.direction = "sendrecv" if transceiver is audio else "inactive"
         if audio:
             audio.sender.replaceTrack(self.speaker)
+            hear_without_delay(audio.receiver)
             self._microphone = audio.receiver.track
 
     async def _wait_for_caller(self) -> bool:

@@ -23,11 +23,11 @@ from .output import Output
 from .recordings import Recordings
 from .reply import Reply, Setting
 from .script import recite
+from .share import Share
 from .stopwatch import Stopwatch
 
 logger = logging.getLogger(__name__)
 
-SHED_DRAFTS_AT_LOAD = 0.8
 CLIENT_CLOCK_SLACK_SECONDS = 5.0
 """A client that times playback by the clock also counts our pauses before an interruption."""
 
@@ -50,16 +50,18 @@ class Cascade:
         lead_seconds: float,
         speculate: bool = True,
     ) -> None:
-        self._agent, self._model, self._thread, self._speech = agent, model, thread, speech
+        self._agent, self._model, self._thread = agent, model, thread
         self._emit, self._speculate = emit, speculate
         self._options = CallOptions()
         self._tasks = Tasks()
-        self._listener = Listener(speech, self, self._tasks, emit)
+        self._share = Share(speech.load)
+        self._listener = Listener(speech, self._share, self, self._tasks, emit)
         self._recordings = Recordings()
         self._setting = Setting(
             agent,
             thread,
             speech,
+            self._share,
             self._listener,
             Playout(lead_seconds, self._listener.may_speak),
             self._recordings,
@@ -163,7 +165,7 @@ class Cascade:
             self._reply.end(Outcome.INTERRUPTED)
 
     def draft(self, heard: Heard) -> None:
-        if self._speculate and self._speech.load() < SHED_DRAFTS_AT_LOAD:
+        if self._speculate and self._share.may_draft:
             history = tuple(self._thread.messages)
             reply = self._compose([*history, heard.message], self._options.reply, heard.stopwatch)
             self._draft = _Draft(reply, history)
@@ -218,6 +220,8 @@ class Cascade:
         self._reply = None
         self._listener.set_replying(False)
         self._outputs.update((output.id, output) for output in reply.outputs)
+        if outcome is Outcome.COMPLETED:
+            self._share.forgive()
         if outcome is Outcome.INTERRUPTED and (tools := self._thread.running_tools):
             self._tasks.create_task(self._follow_up(tools.values()))
         self._watch_lull()

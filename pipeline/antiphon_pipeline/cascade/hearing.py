@@ -8,46 +8,36 @@ from antiphon_agents.errors import first_line
 from ..audio import Audio
 from ..endings import judge
 from ..events import Emit, Failed
-from ..scheduler import Fading
 from ..speech.base import Hints, Speech
 from ..turns import Verdict
+from .share import Share
 
 logger = logging.getLogger(__name__)
 
 DEADLINE_SECONDS = 30
-BUSY_LOAD = 0.4
-MEMORY_SECONDS = 8.0
-DELAY_PER_ATTEMPT_SECONDS = 0.15
-LONGEST_DELAY_SECONDS = 0.5
+SHORTEST_PHRASE_MS = 192
 
 
 class Hearing:
-    def __init__(self, speech: Speech, emit: Emit) -> None:
+    def __init__(self, speech: Speech, share: Share, emit: Emit) -> None:
         self.hints = Hints()
-        self._speech, self._emit = speech, emit
+        self._speech, self._share, self._emit = speech, share, emit
         self._clock = asyncio.get_running_loop().time
-        self._attempts = Fading(MEMORY_SECONDS, self._clock)
 
     async def transcribe(self, audio: Audio) -> str:
-        """A call that keeps asking, as one with a radio on does, gives way to the others.
-
-        Under load it also waits before it starts, by when most pauses have proved false.
-        """
-        penalty = self._attempts.total * DELAY_PER_ATTEMPT_SECONDS
-        self._attempts.add(1)
-        if self._speech.load() > BUSY_LOAD:
-            await asyncio.sleep(min(penalty, LONGEST_DELAY_SECONDS))
+        due = await self._share.ask_to_transcribe()
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
-                due = self._clock() + penalty
                 return (await self._speech.transcriber.transcribe(audio, self.hints, due)).strip()
         except Exception as error:
             logger.error("Transcription failed: %s", first_line(error))
             self._emit(Failed("transcription_failed", f"Transcription failed: {first_line(error)}"))
             return ""
 
-    async def judge(self, text: str, audio: Audio, *, over_reply: bool) -> Verdict:
+    async def judge(self, text: str, audio: Audio, voiced_ms: int, *, over_reply: bool) -> Verdict:
         """A turn model has the last word on whether a thought is finished."""
+        if voiced_ms < SHORTEST_PHRASE_MS and " " in text:
+            return Verdict.NOISE  # Whisper likes to hear "Thank you." in a click
         verdict = judge(text, over_reply=over_reply)
         model = self._speech.turn_model
         if model and verdict in (Verdict.FINISHED, Verdict.UNSURE):

@@ -20,6 +20,7 @@ from ..speech.base import FRAME_SAMPLES, RATE, Speech
 from ..tasks import Tasks
 from ..turns import Action, Signal
 from .hearing import Hearing
+from .share import Share
 from .stopwatch import Stopwatch
 from .tape import Tape
 from .transcript import Transcript, joined
@@ -61,8 +62,10 @@ class Dialogue(Protocol):
 
 
 class Listener:
-    def __init__(self, speech: Speech, dialogue: Dialogue, tasks: Tasks, emit: Emit) -> None:
-        self.hearing = Hearing(speech, emit)
+    def __init__(
+        self, speech: Speech, share: Share, dialogue: Dialogue, tasks: Tasks, emit: Emit
+    ) -> None:
+        self.hearing = Hearing(speech, share, emit)
         self.echo = EchoGate()
         self.may_speak, self.settled, self.quiet = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._dialogue, self._tasks, self._emit = dialogue, tasks, emit
@@ -187,7 +190,8 @@ class Listener:
         text = await joined(pieces)
         audio = self._tape.between(self._transcript.start, until)
         over_reply = self._dialogue.expects_backchannels
-        verdict = await self.hearing.judge(text, audio, over_reply=over_reply)
+        voiced_ms = self._state.turn.voiced_ms if self._state.turn else 0
+        verdict = await self.hearing.judge(text, audio, voiced_ms, over_reply=over_reply)
         stopwatch.lap("transcription")
         self._heard, self._judging = Heard(text, self._transcript.item_id, stopwatch), None
         self._step(turns.Judged(until, verdict))

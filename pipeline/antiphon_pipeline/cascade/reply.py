@@ -25,13 +25,15 @@ from .listener import Listener
 from .output import Output
 from .recordings import Recordings
 from .script import EndOfOutput, Line, Say, Script
+from .share import Share
 from .stopwatch import Stage, Stopwatch
 
 logger = logging.getLogger(__name__)
 
 AHEAD_SECONDS = 2.5
 """Synthesis stays this far ahead of playout, and no further, since it may never be heard."""
-SAFETY_SECONDS = 1.5
+SAFETY_SECONDS = 2.5
+"""A phrase is due this long before it plays, which puts it ahead of new turns."""
 SYNTHESIS_DEADLINE_SECONDS = 15
 
 
@@ -42,6 +44,7 @@ class Setting:
     agent: Agent
     thread: Thread
     speech: Speech
+    share: Share
     listener: Listener
     playout: Playout
     recordings: Recordings
@@ -134,9 +137,9 @@ class Reply:
         while (spare := self._unsent_seconds - AHEAD_SECONDS) > 0:
             await asyncio.sleep(spare + 0.05)
         self._lap("phrase")
-        due = asyncio.get_running_loop().time()
-        if self.has_sounded or self._unsent_seconds:
-            due += self._unsent_seconds - SAFETY_SECONDS
+        due = asyncio.get_running_loop().time() + self._unsent_seconds - SAFETY_SECONDS
+        if not (self.has_sounded or self._unsent_seconds):
+            due += self._setting.share.penalty
         async with asyncio.timeout(SYNTHESIS_DEADLINE_SECONDS):
             audio = await voice.synthesize(words, self.options.speed, due)
         if not audio.seconds:

@@ -6,6 +6,7 @@ from typing import Literal
 
 import anyio.to_thread
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from antiphon_agents.errors import ConfigError
 
@@ -45,6 +46,8 @@ def _load(choice: SpeechChoice, scheduler: Scheduler) -> Speech:
     from .smart_turn import SmartTurn
     from .whisper import Whisper
 
+    # NumPy's pool spins after each small product, which takes a core from Whisper's encoder.
+    threadpool_limits(1, "blas")
     stt = _without_provider(choice.stt, "whisper", DEFAULT_STT)
     names = {n: _without_provider(n, "piper", DEFAULT_TTS) for n in (choice.tts, *choice.voices)}
     loaded = {model: PiperVoice(model, scheduler) for model in set(names.values())}

@@ -28,7 +28,7 @@ class PiperVoice:
         """`name` is a voice in Piper's repository, or the path of an .onnx file."""
         file = _find_voice(name)
         config = piper.PiperConfig.from_dict(read_json(Path(f"{file}.json")))
-        session = open_session(file, scheduler.threads_per_job, may_use_gpu=True)
+        session = open_session(file, scheduler.shared_threads, may_use_gpu=True)
         self.name = file.stem
         self.language = config.espeak_voice.partition("-")[0]
         self._voice = piper.PiperVoice(session, config)

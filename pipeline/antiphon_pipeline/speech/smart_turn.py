@@ -20,7 +20,7 @@ WINDOW_SAMPLES = 8 * RATE
 class SmartTurn:
     def __init__(self, name: str, scheduler: Scheduler) -> None:
         """`name` is `smart-turn`, or the path of its .onnx file."""
-        self._session = open_session(_find_model(name), scheduler.threads_per_job)
+        self._session = open_session(_find_model(name), scheduler.shared_threads)
         self._extract = FeatureExtractor()
         self._scheduler = scheduler
 
