@@ -28,7 +28,7 @@ from piper import PiperVoice
 INPUT_RATE, OUTPUT_RATE = 16_000, 24_000
 
 parser = argparse.ArgumentParser()
-for flag, kind in dict(port=int, threads=int, whisper=str, voice=Path, llm=str).items():
+for flag, kind in {"port": int, "threads": int, "whisper": str, "voice": Path, "llm": str}.items():
     parser.add_argument(f"--{flag}", type=kind, required=True)
 arguments = parser.parse_args()
 

@@ -35,7 +35,8 @@ def plot(results: Results, file: Path) -> None:
             axes.ecdf(_milliseconds(turns), label=label, linewidth=1 if name in VARIANTS else 2.5)
     axes.set(xlabel="Silence before the answer (ms)", ylabel="Share of turns", xlim=(0, None))
     axes.grid(alpha=0.3)
-    axes.legend()
+    if axes.lines:
+        axes.legend()
     figure.savefig(file)
 
 

@@ -23,6 +23,9 @@ MANUAL_PRE_ROLL_MS = 2000
 UNDETECTED_TURN_MS = 8000
 """How much of a client's commit is transcribed when no speech was detected in it."""
 HYSTERESIS = 0.85
+OVER_REPLY_SENSITIVITY = 0.6
+"""Over a reply a fainter sound counts, since all that it costs is a short pause."""
+BETWEEN_WORDS_MS = 192
 
 
 class Verdict(Enum):
@@ -159,7 +162,8 @@ class State:
         """The caller may be speaking, so we are not."""
         if not (self.turn and self.detection and self.detection.interrupt_response):
             return False
-        return self.turn.verdict is None or self.turn.verdict.is_turn
+        may_go_on = self.now - self.turn.speech_end < BETWEEN_WORDS_MS
+        return may_go_on or self.turn.verdict is None or self.turn.verdict.is_turn
 
     @property
     def settled(self) -> bool:
@@ -219,6 +223,7 @@ def _apply(state: State, event: Event, effects: list[Effect]) -> State:
 def _hear(state: State, probability: float, effects: list[Effect]) -> State:
     detection, turn = state.detection, state.turn
     threshold = (detection or TurnDetection()).threshold
+    threshold *= OVER_REPLY_SENSITIVITY if _contested(state) else 1
     if probability > (threshold * HYSTERESIS if turn and not turn.paused else threshold):
         if not turn:
             pre_roll = detection.pre_roll_ms if detection else MANUAL_PRE_ROLL_MS

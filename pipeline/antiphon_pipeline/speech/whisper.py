@@ -123,7 +123,7 @@ class Whisper:
 
 
 def _is_made_up(text: str, log_probability: float, no_speech_probability: float) -> bool:
-    """Whisper answers a noise with a word or two, so short transcripts get less benefit of doubt."""
+    """Whisper answers a noise with a word or two, so short transcripts are trusted less."""
     no_speech, unlikely = (0.1, -0.7) if len(text.split()) <= 3 else (0.5, -1.0)
     floor = unlikely if no_speech_probability > no_speech else -3.0
     return log_probability < floor or bool(DRAWN_OUT_SOUND.search(text))
