@@ -88,7 +88,7 @@ def smart_turn_file() -> Path:
 async def _serve(name: str, command: list[str], variables: dict[str, str]) -> AsyncIterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    inherited = {key: value for key, value in os.environ.items() if key != "OPENAI_API_KEY"}
+    inherited = {key: value for key, value in os.environ.items() if not key.endswith("_API_KEY")}
     with tempfile.TemporaryDirectory() as folder, (RESULTS / f"{name}.log").open("a") as log:
         process = await asyncio.create_subprocess_exec(
             *command,

@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from tests.support.process import SETTING_PREFIXES
 from tests.support.virtual_time import VirtualTimeLoop
 
 KEPT_SETTINGS = ("ANTIPHON_CACHE_DIR", "ANTIPHON_SPEECH_DIR")
@@ -19,7 +20,7 @@ def own_folder_and_environment(tmp_path, monkeypatch):
     """No test sees the developer's .env, data folder or provider keys."""
     before = dict(os.environ)
     for name in before:
-        if name.startswith(("ANTIPHON_", "OPENAI_")) and name not in KEPT_SETTINGS:
+        if name.startswith(SETTING_PREFIXES) and name not in KEPT_SETTINGS:
             del os.environ[name]
     monkeypatch.chdir(tmp_path)
     yield

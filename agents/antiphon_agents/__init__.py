@@ -1,27 +1,60 @@
 """Agents with tools and stored threads, for text or for voice."""
 
-from .agent import Agent, Event, Reply
-from .errors import AntiphonError, ConfigError, ModelError, StorageError
-from .messages import Message, Text, ToolCall, ToolResult
-from .models.base import TextDelta
+from .agent import Agent, prompt
+from .config.loading import load_agents
+from .errors import AntiphonError, ConfigError, InputError, ModelError, StorageError, ToolError
+from .events import Event, Failure, Reply, Start
+from .memory.summarizer import Summarizer
+from .memory.window import ContextHandler, SlidingWindow
+from .messages import Audio, Image, Message, Text, ToolCall, ToolResult
+from .models.base import Reasoning, TextDelta
+from .models.providers import create_model
+from .tasks.performing import Task
+from .tasks.worker import take_tasks
 from .thread import Thread
-from .tools import Tool, ToolContext, tool
+from .tools.function import Tool, ToolContext, tool
+from .tools.mcp import McpServer
+from .transcription import transcribe
+from .workflows.records import Step, StepResult, WorkflowError, WorkflowEvent
+from .workflows.workflow import Workflow
 
 __all__ = [
     "Agent",
     "AntiphonError",
+    "Audio",
     "ConfigError",
+    "ContextHandler",
     "Event",
+    "Failure",
+    "Image",
+    "InputError",
+    "McpServer",
     "Message",
     "ModelError",
+    "Reasoning",
     "Reply",
+    "SlidingWindow",
+    "Start",
+    "Step",
+    "StepResult",
     "StorageError",
+    "Summarizer",
+    "Task",
     "Text",
     "TextDelta",
     "Thread",
     "Tool",
     "ToolCall",
     "ToolContext",
+    "ToolError",
     "ToolResult",
+    "Workflow",
+    "WorkflowError",
+    "WorkflowEvent",
+    "create_model",
+    "load_agents",
+    "prompt",
+    "take_tasks",
     "tool",
+    "transcribe",
 ]

@@ -1,125 +1,170 @@
 """An agent: instructions, tools and a model."""
 
+import logging
+import re
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
-from contextlib import aclosing
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, fields
+from types import MappingProxyType
+from typing import Any, TypeVar
 
+from .answer import Input, answer
 from .errors import ConfigError
-from .messages import Message, ToolCall, ToolResult
-from .models.base import Model, TextDelta, Usage
+from .events import Event, Failure, Reply
+from .memory.window import ContextHandler, SlidingWindow
+from .models.base import Model, ToolSpec
 from .runtime import current_runtime
+from .schemas import Output
+from .storage.key_value import KeyValue
 from .thread import Thread
-from .tool_loop import Layer, ToolLoop
-from .tools import Tool
+from .tools.function import Tool, tool_name
+from .tools.handoff import Handoff
+from .tools.toolbox import Toolbox, marked_methods
+
+logger = logging.getLogger(__name__)
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True)
-class Reply:
-    """The whole answer, and the last event of a stream."""
-
-    text: str
-    thread: Thread
-    usage: Usage
-
-
-Event = TextDelta | ToolCall | ToolResult | Reply
-
-
+@dataclass(eq=False, repr=False)
 class Agent:
     """Answers in text with `run` and `stream`, and by voice when a gateway serves it.
 
-    docs/agents.md describes each argument.
+    A subclass can give any argument as a class attribute. docs/agents.md describes each.
     """
 
-    def __init__(
-        self,
-        name: str,
-        instructions: str = "",
-        *,
-        tools: Iterable[Tool | Callable[..., Any]] = (),
-        model: str | Model | None = None,
-        model_timeout: float = 10,
-        greeting: str | None = None,
-        idle_prompt: str | None = None,
-        idle_seconds: float = 15,
-        apology: str = "Sorry, something went wrong on my side. Please try again.",
-        voice: str | None = None,
-        vocabulary: Iterable[str] = (),
-        pronunciations: Mapping[str, str] | None = None,
-        client_layer: bool = True,
-    ) -> None:
-        if not name.strip() or name.startswith("gpt-"):
-            raise ConfigError(f"An agent's name cannot be empty or begin with 'gpt-': {name!r}.")
-        self.name = name
-        self.instructions = instructions
-        self.tools: dict[str, Tool] = {}
-        for given in tools:
-            made = given if isinstance(given, Tool) else Tool(given)
-            if self.tools.setdefault(made.name, made) is not made:
-                raise ConfigError(f"The agent {name} has two tools named {made.name}.")
-        self.model = model
-        self.model_timeout = model_timeout
-        self.greeting = greeting
-        self.idle_prompt = idle_prompt
-        self.idle_seconds = idle_seconds
-        self.apology = apology
-        self.voice = voice
-        self.vocabulary = (vocabulary,) if isinstance(vocabulary, str) else tuple(vocabulary)
-        self.pronunciations = dict(pronunciations or {})
-        self.client_layer = client_layer
+    name: str = ""
+    instructions: str = ""
+    _: KW_ONLY
+    description: str = ""
+    personality: str = ""
+    tools: Iterable[Any] = ()
+    handoffs: Iterable["Agent"] = ()
+    capabilities: Iterable[str] = ()
+    output: Any = None
+    output_attempts: int = 3
+
+    model: str | Model | None = None
+    models: Mapping[str, str | Model] | None = None
+    fallback_model: str | Model | None = None
+    model_timeout: float = 10
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+    reasoning: bool = False
+
+    memory: ContextHandler = SlidingWindow()  # noqa: RUF009 (it is frozen)
+    store: KeyValue | None = None
+    language: str | None = None
+    adapt_to_mood: bool = False
+    allow_private_urls: bool = False
+    logger: Callable[[Event], object] | None = None
+
+    greeting: str | None = None
+    idle_prompt: str | None = None
+    idle_seconds: float = 15
+    holding_phrase: str = "One moment, please."
+    apology: str = "Sorry, something went wrong on my side. Please try again."
+    voice: str | None = None
+    voices: Iterable[str] = ()
+    vocabulary: Iterable[str] = ()
+    pronunciations: Mapping[str, str] | None = None
+    client_layer: bool = True
+
+    def __post_init__(self) -> None:
+        for field in fields(Agent):
+            if getattr(self, field.name) is field.default:
+                setattr(self, field.name, getattr(type(self), field.name))
+        if not self.name.strip() or self.name.startswith("gpt-"):
+            raise ConfigError(f"An agent needs a name, and not one like 'gpt-…': {self.name!r}.")
+        for name in ("capabilities", "voices", "vocabulary"):
+            given = getattr(self, name)
+            setattr(self, name, (given,) if isinstance(given, str) else tuple(given))
+        if self.language:
+            self.language = _language_code(self.language)
+        self.toolbox = Toolbox([*self.tools, *marked_methods(self), *map(Handoff, self.handoffs)])
+        self.output_schema = None if self.output is None else Output(self.output)
+        self._handlers: dict[str, Callable[..., Any]] = {}
 
     def __repr__(self) -> str:
         return f"Agent({self.name!r})"
 
-    async def run(self, text: str, *, thread: Thread | str | None = None) -> Reply:
-        """Answer `text`. A thread's id continues that stored thread; None stores nothing."""
-        events = [event async for event in self.stream(text, thread=thread)]
-        assert isinstance(events[-1], Reply)
-        return events[-1]
+    async def setup(self, thread: Thread) -> None:
+        """For a subclass. It runs once for each thread, before the agent first answers on it."""
 
-    async def stream(
-        self, text: str, *, thread: Thread | str | None = None
+    async def run(self, message: Input, *, thread: Thread | str | None = None) -> Reply:
+        """Answer a message. A thread's id continues that stored thread; None stores nothing."""
+        *_, last = [event async for event in self.stream(message, thread=thread)]
+        if isinstance(last, Failure):
+            raise last.error
+        assert isinstance(last, Reply)
+        return last
+
+    def stream(
+        self, message: Input, *, thread: Thread | str | None = None
     ) -> AsyncGenerator[Event]:
-        """Like `run`, yielding the answer and the use of tools as they happen."""
-        runtime = current_runtime()
-        model = runtime.model(self.model)
-        await runtime.load(model)
-        thread = await runtime.threads.open(thread) if isinstance(thread, str) else thread
-        thread = thread or Thread()
-        thread.add(Message.of("user", text))
-        answer, usage = _Answer(thread), Usage()
+        """Like `run`, yielding what happens as it happens. It ends with a Reply or a Failure."""
+        return answer(self, message, thread)
+
+    async def thread(self, thread_id: str | None = None) -> Thread:
+        """Open a stored thread, or a new one."""
+        return await current_runtime().threads_in(self.store).open(thread_id)
+
+    def add_tool(self, source: Any) -> None:
+        """Anything that `tools` takes, or another agent to hand off to."""
+        self.toolbox.add(Handoff(source) if isinstance(source, Agent) else source)
+
+    def remove_tool(self, name: str) -> None:
+        self.toolbox.remove(name)
+
+    async def list_tools(self) -> list[ToolSpec]:
+        await self.toolbox.connect()
+        return [tool.spec for tool in self.toolbox.values()]
+
+    def as_tool(self) -> Tool:
+        """For another agent to consult, on a thread of its own."""
+
+        async def ask(request: str) -> Any:
+            reply = await self.run(request)
+            return reply.text if self.output is None else reply.value
+
+        name = tool_name(f"ask_{self.name}")
+        return Tool(ask, name=name, description=self.description, timeout=120)
+
+    def handles(self, task_type: str) -> Callable[[Handler], Handler]:
+        """Register a function from a Task to its outputs."""
+
+        def register(handler: Handler) -> Handler:
+            self._handlers[task_type] = handler
+            return handler
+
+        return register
+
+    @property
+    def handlers(self) -> Mapping[str, Callable[..., Any]]:
+        return MappingProxyType(self._handlers)
+
+    def model_for(self, kind: str) -> str | Model | None:
+        return (self.models or {}).get(kind, self.model)
+
+    @property
+    def named_models(self) -> list[str | Model | None]:
+        """Every model that it may use, where None is the default one."""
+        return [self.model, *(self.models or {}).values(), *filter(None, [self.fallback_model])]
+
+    def log(self, event: Event) -> None:
         try:
-            loop = ToolLoop(self, model, thread, Layer())
-            async with aclosing(loop.run(thread.messages)) as steps:
-                async for step in steps:
-                    if isinstance(step, Usage):
-                        usage += step
-                    elif isinstance(step, TextDelta | ToolCall | ToolResult):
-                        answer.follow(step)
-                        yield step
-        finally:
-            answer.end_message()
-            await thread.save()
-        yield Reply("\n\n".join(answer.messages), thread, usage)
+            if self.logger:
+                self.logger(event)
+        except Exception:
+            logger.exception("The logger of %s failed", self.name)
 
 
-class _Answer:
-    """Records the text between tool calls as one message each."""
+def _language_code(given: str) -> str:
+    if not (found := re.fullmatch(r"(auto|[a-z]{2,3})(?:[-_]\w+)?", given.strip().lower())):
+        raise ConfigError(f"The language {given!r} should be auto, or a code such as de.")
+    return found[1]
 
-    def __init__(self, thread: Thread) -> None:
-        self.messages: list[str] = []
-        self._thread = thread
-        self._text = ""
 
-    def follow(self, step: TextDelta | ToolCall | ToolResult) -> None:
-        if isinstance(step, TextDelta):
-            self._text += step.text
-        else:
-            self.end_message()
-
-    def end_message(self) -> None:
-        text, self._text = self._text.strip(), ""
-        if text:
-            self.messages.append(text)
-            self._thread.add(Message.of("assistant", text))
+async def prompt(instructions: str, text: Input, **options: Any) -> Any:
+    """One answer, as text or as a value of the type `output`. It takes an Agent's options."""
+    reply = await Agent("prompt", instructions, **options).run(text)
+    return reply.text if options.get("output") is None else reply.value

@@ -2,8 +2,10 @@
 
 import secrets
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from pathlib import Path
+from typing import Any, Literal, Self
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -11,6 +13,8 @@ SPOKEN = "spoken"
 INTERRUPTED = "interrupted"
 FALSE_START = "false_start"
 """We began to answer a caller who had only paused. Models are not shown it."""
+LANGUAGE = "language:"
+"""Followed by the code of the language in which a spoken turn is to be answered."""
 
 
 def new_id(prefix: str) -> str:
@@ -33,6 +37,31 @@ class Text(ValidText):
 
 
 @dataclass(frozen=True)
+class Image:
+    """From bytes, a path or a URL. In a thread, `source` is a data: URL."""
+
+    source: str | bytes | Path = field(repr=False)
+    type: Literal["image"] = field(default="image", repr=False)
+
+
+@dataclass(frozen=True)
+class Audio:
+    """From a sound file's bytes, path or URL. In a thread, `source` is a data: URL."""
+
+    source: str | bytes | Path = field(repr=False)
+    transcript: str | None = None
+    type: Literal["audio"] = field(default="audio", repr=False)
+
+
+@dataclass(frozen=True)
+class Thought:
+    """Reasoning in a provider's own form, which it wants back with the results of its calls."""
+
+    block: Any
+    type: Literal["thought"] = field(default="thought", repr=False)
+
+
+@dataclass(frozen=True)
 class ToolCall(ValidText):
     """A model's request to run a tool. `arguments` is JSON, as the model wrote it."""
 
@@ -47,10 +76,13 @@ class ToolResult(ValidText):
     call_id: str
     output: str
     is_error: bool = False
+    images: tuple[Image, ...] = ()
+    """For the user. The model gets only `output`."""
     type: Literal["tool_result"] = field(default="tool_result", repr=False)
 
 
-Part = Text | ToolCall | ToolResult
+Part = Text | Image | Audio | ToolCall | ToolResult | Thought
+Content = str | Text | Image | Audio
 
 
 @dataclass(frozen=True)
@@ -60,16 +92,21 @@ class Message:
     role: Role
     content: tuple[Part, ...]
     id: str = field(default_factory=lambda: new_id("item"), kw_only=True)
+    name: str | None = field(default=None, kw_only=True)
     tags: frozenset[str] = field(default=frozenset(), kw_only=True)
     created_at: float = field(default_factory=time.time, kw_only=True)
 
     @classmethod
-    def of(cls, role: Role, text: str) -> Self:
-        return cls(role, (Text(text),))
+    def of(
+        cls, role: Role, *content: Content, name: str | None = None, tags: Iterable[str] = ()
+    ) -> Self:
+        parts = tuple(Text(part) if isinstance(part, str) else part for part in content)
+        return cls(role, parts, name=name, tags=frozenset(tags))
 
     @property
     def text(self) -> str:
-        return "".join(part.text for part in self.content if isinstance(part, Text))
+        """What was written, and the transcript of any audio."""
+        return words(self.content)
 
     @property
     def tool_call(self) -> ToolCall | None:
@@ -81,3 +118,8 @@ class Message:
 
     def with_text(self, text: str, *tags: str) -> Self:
         return replace(self, content=(Text(text),), tags=self.tags.union(tags))
+
+
+def words(parts: Iterable[Part]) -> str:
+    texts = (p.text if isinstance(p, Text) else getattr(p, "transcript", None) for p in parts)
+    return " ".join(filter(None, texts))

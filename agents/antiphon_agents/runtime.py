@@ -2,17 +2,21 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
 from .models.base import Model
 from .models.providers import create_model, default_model_name
 from .storage.base import Store
+from .storage.key_value import KeyValue, KeyValueStore
 from .thread import Threads
+
+if TYPE_CHECKING:
+    from .agent import Agent
 
 
 class Runtime:
@@ -20,10 +24,14 @@ class Runtime:
         self, open_store: Callable[[], Store], llm: str | None, llm_base_url: str | None
     ) -> None:
         self.default_model_name = llm or default_model_name()
+        self._providers_at_url = ("compatible", (llm or "").partition(":")[0])
         self._open_store = open_store
         self._llm_base_url = llm_base_url
         self._models: dict[str, Model] = {}
         self._loaded: list[Model] = []
+        self._own_stores: dict[int, Threads] = {}
+        self.transcriber: Callable[[Any], Awaitable[str]] | None = None
+        """From 16 kHz samples. A gateway lends its own, so that Whisper is loaded only once."""
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -34,12 +42,18 @@ class Runtime:
     def threads(self) -> Threads:
         return Threads(self._open_store())
 
+    def threads_in(self, store: KeyValue | None) -> Threads:
+        if store is None:
+            return self.threads
+        return self._own_stores.setdefault(id(store), Threads(KeyValueStore(store)))
+
     def model(self, choice: str | Model | None) -> Model:
         if choice is not None and not isinstance(choice, str):
             return choice
         name = choice or self.default_model_name
         if name not in self._models:
-            self._models[name] = create_model(name, self._llm_base_url)
+            has_url = name.partition(":")[0] in self._providers_at_url
+            self._models[name] = create_model(name, self._llm_base_url if has_url else None)
         return self._models[name]
 
     async def load(self, model: Model) -> None:
@@ -52,8 +66,11 @@ class Runtime:
         """Serve every agent that runs in this task, or in the tasks that it starts."""
         _active.set(self)
 
-    async def close(self) -> None:
-        await self.threads.close()
+    async def close(self, agents: Iterable["Agent"] = ()) -> None:
+        for threads in (self.threads, *self._own_stores.values()):
+            await threads.close()
+        for agent in agents:
+            await agent.toolbox.close()
         for model in self._models.values():
             await model.close()
 

@@ -1,4 +1,6 @@
-"""Leaving out the <think> blocks that some models write into their text."""
+"""Telling apart the <think> blocks that some models write into their text."""
+
+from .models.base import Reasoning, TextDelta
 
 OPEN, CLOSE = "<think>", "</think>"
 
@@ -10,19 +12,22 @@ class ThinkingFilter:
         self._held = ""
         self._is_thinking = False
 
-    def feed(self, text: str) -> str:
+    def feed(self, text: str) -> list[TextDelta | Reasoning]:
         self._held += text
-        shown = ""
+        events = []
         while True:
             tag = CLOSE if self._is_thinking else OPEN
             before, found, self._held = self._held.partition(tag)
             if not found:
                 partial = max(size for size in range(len(tag)) if before.endswith(tag[:size]))
                 before, self._held = before[: len(before) - partial], tag[:partial]
-            shown += "" if self._is_thinking else before
+            events += self._as_events(before)
             if not found:
-                return shown
+                return events
             self._is_thinking = not self._is_thinking
 
-    def flush(self) -> str:
-        return "" if self._is_thinking else self._held
+    def flush(self) -> list[TextDelta | Reasoning]:
+        return self._as_events(self._held)
+
+    def _as_events(self, text: str) -> list[TextDelta | Reasoning]:
+        return [Reasoning(text) if self._is_thinking else TextDelta(text)] if text else []

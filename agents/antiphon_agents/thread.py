@@ -3,17 +3,22 @@
 import asyncio
 import json
 import logging
-from collections.abc import Coroutine, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
-from .errors import StorageError
+from .errors import InputError, StorageError, first_line
 from .messages import Message, ToolResult, new_id
 from .storage.base import Added, Change, Removed, Replaced, StateChanged, Store
 
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2.0
+KEPT_OPEN = 64
+"""The latest threads stay in memory, so that a long one is not read again for every message."""
+NOTE = "antiphon."
+"""Notes are stored with the state, under keys that begin like this."""
 
 Work = Coroutine[Any, Any, ToolResult]
 
@@ -27,7 +32,12 @@ class Thread:
     def __init__(self, id: str | None = None, store: Store | None = None) -> None:
         self.id = id or new_id("thread")
         self.state: dict[str, Any] = {}
+        self.notes: dict[str, Any] = {}
+        """The library's own state, such as a summary."""
+        self.setting_up = asyncio.Lock()
         self._store = store
+        self._revision: str | None = None
+        self._chores: dict[str, asyncio.Task[None]] = {}
         self._messages: list[Message] = []
         self._stored_state: dict[str, Any] = {}
         self._unsaved: list[Change] = []
@@ -38,6 +48,20 @@ class Thread:
     @property
     def messages(self) -> Sequence[Message]:
         return tuple(self._messages)
+
+    @property
+    def model(self) -> str | None:
+        """A model that answers on this thread, in place of the agent's."""
+        return self.notes.get("model")
+
+    @model.setter
+    def model(self, name: str | None) -> None:
+        self.notes["model"] = name
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """What is known of the user: `name`, `preferences`, `last_topic`, `mood`, `language`."""
+        return dict(self.notes.get("context", {}))
 
     @property
     def running_tools(self) -> Mapping[str, asyncio.Task[ToolResult]]:
@@ -81,16 +105,40 @@ class Thread:
         task.add_done_callback(lambda _: self._tools.pop(call_id, None))
         return task
 
+    def do_later(self, name: str, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Start work that no reply waits for, unless work of that name is still going on."""
+
+        async def run() -> None:
+            try:
+                await work()
+                self.note_state()
+            except Exception as error:
+                logger.warning("The %s of thread %s failed: %s", name, self.id, first_line(error))
+
+        if name not in self._chores:
+            self._chores[name] = asyncio.create_task(run())
+            self._chores[name].add_done_callback(lambda _: self._chores.pop(name))
+
+    async def settle(self) -> None:
+        """Wait for running tools and background work, such as a summary, and save."""
+        if running := [*self._tools.values(), *self._chores.values()]:
+            await asyncio.wait(running)
+        await self.save()
+
     def note_state(self) -> None:
         """Begin saving any changes to `state`."""
         try:
-            state = json.loads(json.dumps(self.state))
+            state = json.loads(json.dumps(self._whole_state, allow_nan=False))
         except (TypeError, ValueError) as error:
             raise StorageError(f"A thread's state must be JSON data: {error}.") from error
         old, self._stored_state = self._stored_state, state
         if state != old:
             updated = {k: v for k, v in state.items() if k not in old or old[k] != v}
             self._record(StateChanged(updated, frozenset(old.keys() - state.keys())))
+
+    @property
+    def _whole_state(self) -> dict[str, Any]:
+        return self.state | {NOTE + key: value for key, value in self.notes.items()}
 
     def _record(self, change: Change) -> None:
         if self._store:
@@ -101,7 +149,9 @@ class Thread:
     async def _write(self) -> None:
         async with self._storing:
             while self._store and (changes := list(self._unsaved)):
-                await self._store.apply(self.id, changes)
+                revision = new_id("rev")
+                last = await self._store.apply(self.id, changes, revision)
+                self._revision = revision if last == self._revision else "overtaken"
                 del self._unsaved[: len(changes)]
 
     async def _keep_writing(self) -> None:
@@ -115,13 +165,15 @@ class Thread:
     async def _reload(self) -> None:
         """Take in what other processes wrote. Unsaved changes outrank the store."""
         async with self._storing:
-            if self._store:
-                stored = await self._store.load(self.id)
-                if not self._unsaved and self.state == self._stored_state:
-                    self._messages = list(stored.messages)
-                    self._stored_state = json.loads(json.dumps(stored.state))
-                    self.state.clear()
-                    self.state.update(stored.state)
+            stored = await self._store.load(self.id, self._revision) if self._store else None
+            if stored and not self._unsaved and self._whole_state == self._stored_state:
+                self._messages, self._revision = list(stored.messages), stored.revision
+                self._stored_state = json.loads(json.dumps(stored.state))
+                self.state.clear()
+                self.notes.clear()
+                for key, value in stored.state.items():
+                    place = self.notes if key.startswith(NOTE) else self.state
+                    place[key.removeprefix(NOTE)] = value
 
 
 class Threads:
@@ -130,19 +182,35 @@ class Threads:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._open: WeakValueDictionary[str, Thread] = WeakValueDictionary()
+        self._recent: deque[Thread] = deque(maxlen=KEPT_OPEN)
 
     async def open(self, thread_id: str | None = None) -> Thread:
+        if thread_id is not None and not (0 < len(thread_id) <= 256 and thread_id.isprintable()):
+            raise InputError("A thread's id must be 1 to 256 printable characters.")
         thread = Thread(thread_id, self._store)
         thread = self._open.setdefault(thread.id, thread)
         if thread_id:
             await thread._reload()
+            self._recent.append(thread)
         return thread
+
+    async def find(self, thread_id: str) -> Thread | None:
+        """None for a thread that has never held anything."""
+        thread = await self.open(thread_id)
+        return thread if thread._revision or thread._messages else None
+
+    async def forget(self, thread_id: str) -> None:
+        """Before a thread is deleted. Whoever still holds it carries on in memory only."""
+        if thread := self._open.pop(thread_id, None):
+            async with thread._storing:
+                thread._store = None
 
     async def close(self) -> None:
         """Let running tools finish, and save everything."""
         for thread in list(self._open.values()):
-            await asyncio.gather(*thread.running_tools.values(), return_exceptions=True)
+            for chore in thread._chores.values():
+                chore.cancel()
             try:
-                await thread.save()
+                await thread.settle()
             except StorageError as error:
                 logger.error("The last changes to thread %s are lost. %s", thread.id, error)

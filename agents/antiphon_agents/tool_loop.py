@@ -3,36 +3,30 @@
 from __future__ import annotations
 
 import asyncio
-import heapq
+import logging
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
-from dataclasses import dataclass, replace
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from .errors import ModelError, StorageError
-from .history import model_history
-from .messages import Message, ToolCall, ToolResult, new_id
-from .models.base import Model, ModelEvent, ModelRequest, TextDelta, Usage
-from .thinking import ThinkingFilter
+from .asking import ask
+from .briefing import Layer, brief
+from .errors import AntiphonError, ConfigError, ModelError, StorageError
+from .messages import Message, Thought, ToolCall, ToolResult, new_id
+from .models.base import Model, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
+from .runtime import current_runtime
 from .thread import Thread
-from .tools import ToolContext, ToolSpec
+from .tools import confirmation
+from .tools.function import ToolContext
+from .tools.handoff import Handoff, hand_over, in_charge
+from .upkeep import prepare
 
 if TYPE_CHECKING:
     from .agent import Agent
 
+logger = logging.getLogger(__name__)
+
 MAX_TOOL_ROUNDS = 8
-
-
-@dataclass(frozen=True)
-class Layer:
-    """What a client adds on top of the agent's own instructions and tools."""
-
-    instructions: str = ""
-    tools: tuple[ToolSpec, ...] = ()
-    tool_choice: str | ToolSpec = "auto"
-    notes: tuple[Message, ...] = ()
-    """System messages. They take their place among the thread's, but are not stored."""
-    max_output_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -42,62 +36,134 @@ class ClientCall:
     call: ToolCall
 
 
-Step = TextDelta | ToolCall | ToolResult | ClientCall | Usage
+Step = TextDelta | Reasoning | ToolCall | ToolResult | ClientCall | Usage
+
+
+@dataclass
+class _Round:
+    text: str = ""
+    thoughts: list[Thought] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+    results: list[ToolResult] = field(default_factory=list)
+
+    @property
+    def messages(self) -> list[Message]:
+        return [
+            *(Message("assistant", (thought,)) for thought in self.thoughts),
+            *([Message.of("assistant", self.text)] if self.text.strip() else []),
+            *(Message("assistant", (call,)) for call in self.calls),
+            *(Message("tool", (result,)) for result in self.results),
+        ]
 
 
 class ToolLoop:
     """Records tool calls and results. The text is for the consumer to record, as delivered."""
 
-    def __init__(self, agent: Agent, model: Model, thread: Thread, layer: Layer) -> None:
-        self._agent, self._model, self._thread, self._layer = agent, model, thread, layer
-        self._client_tools = {t.name: t for t in layer.tools if t.name not in agent.tools}
+    def __init__(self, agent: Agent, thread: Thread, layer: Layer) -> None:
+        self.agent = in_charge(agent, thread)
+        self.awaits_confirmation = False
+        self._first_agent, self._thread, self._layer = agent, thread, layer
+        self._is_on_fallback = False
+        self._history: Sequence[Message] = ()
+        self._rounds: list[_Round] = []
+        self._briefed: tuple[Agent, Model, list[Message]] | None = None
+
+    async def warm_up(self) -> None:
+        with suppress(AntiphonError):
+            self._history = self._thread.messages
+            await self._model.warm_up(await self._request())
 
     async def run(self, history: Sequence[Message]) -> AsyncGenerator[Step]:
         """Tools start only when the consumer asks for the step after their calls."""
-        seen = list(history)
-        for rounds in range(MAX_TOOL_ROUNDS + 1):
-            text = ""
-            calls: list[ToolCall] = []
-            async with aclosing(self._ask(self.request(seen, rounds))) as events:
-                async for event in events:
-                    if isinstance(event, ToolCall):
-                        calls.append(_with_unique_id(event, seen, calls))
-                    else:
-                        text += event.text if isinstance(event, TextDelta) else ""
-                        yield event
-            if calls and rounds == MAX_TOOL_ROUNDS:
-                break
-            ours = [call for call in calls if call.name not in self._client_tools]
+        self._history, self._rounds, self._briefed = history, [], None
+        await prepare(self.agent, self._thread)
+        confirmed = confirmation.confirmed_calls(history, self.agent.toolbox)
+        while True:
+            this = _Round(calls=list(confirmed))
+            if not confirmed:
+                async with aclosing(self._ask(this)) as steps:
+                    async for step in steps:
+                        yield step
+            if this.calls and len(self._rounds) == MAX_TOOL_ROUNDS:
+                name = self._model.name
+                raise ModelError(f"{name} still calls tools after {MAX_TOOL_ROUNDS} rounds.")
+            ours = [call for call in this.calls if call.name not in self._client_tools]
+            questions = {} if confirmed else self._questions(ours)
             for call in ours:
                 yield call
-            results = await self._run_tools(ours)
-            for result in results:
+            this.results = await self._run_tools(ours, unconfirmed=set(questions))
+            for result in this.results:
                 yield result
-            theirs = [call for call in calls if call not in ours]
-            for call in theirs:
-                yield ClientCall(call)
-            if theirs or not ours:
+            for call in this.calls:
+                if call not in ours:
+                    yield ClientCall(call)
+            if questions:
+                self.awaits_confirmation = True
+                yield TextDelta(" ".join(questions.values()))
+            if questions or not ours or ours != this.calls:
                 return
-            seen.append(Message.of("assistant", text))
-            seen += [Message("assistant", (call,)) for call in ours]
-            seen += [Message("tool", (result,)) for result in results]
-        raise ModelError(f"{self._model.name} still calls tools after {MAX_TOOL_ROUNDS} rounds.")
+            self._rounds.append(this)
+            self.agent, confirmed = in_charge(self._first_agent, self._thread), []
+            await prepare(self.agent, self._thread)
 
-    def request(self, history: Sequence[Message], rounds: int = 0) -> ModelRequest:
-        layer = self._layer
-        instructions = "\n\n".join(filter(None, (self._agent.instructions, layer.instructions)))
-        merged = list(heapq.merge(history, layer.notes, key=lambda message: message.created_at))
-        messages = model_history(merged, self._thread.running_tools, self._model.history_tokens)
-        if instructions:
-            messages.insert(0, Message.of("system", instructions))
-        tools, choice = self._offer(rounds)
-        return ModelRequest(messages, tools, choice, layer.max_output_tokens)
+    @property
+    def _client_tools(self) -> dict[str, ToolSpec]:
+        return {t.name: t for t in self._layer.tools if t.name not in self.agent.toolbox}
 
-    def _offer(self, rounds: int) -> tuple[list[ToolSpec], str | ToolSpec]:
+    @property
+    def _model(self) -> Model:
+        agent = self.agent
+        usual = agent.model_for("tools") if agent.toolbox or self._layer.tools else agent.model
+        fallback = agent.fallback_model if self._is_on_fallback else None
+        return current_runtime().model(fallback or self._thread.model or usual)
+
+    async def _ask(self, this: _Round) -> AsyncGenerator[Step]:
+        """The fallback model takes over, unless some of the answer is already out."""
+        while True:
+            try:
+                request = await self._request()
+                async with aclosing(ask(self._model, request, self.agent.model_timeout)) as events:
+                    async for event in events:
+                        if isinstance(event, ToolCall):
+                            this.calls.append(self._with_unique_id(event, this.calls))
+                        elif isinstance(event, Thought):
+                            this.thoughts.append(event)
+                        else:
+                            this.text += event.text if isinstance(event, TextDelta) else ""
+                            yield event
+                return
+            except (ModelError, ConfigError) as error:
+                if this.text.strip() or self._is_on_fallback or not self.agent.fallback_model:
+                    raise
+                logger.warning("%s Using the fallback model.", error)
+                self._is_on_fallback, this.calls, this.thoughts = True, [], []
+
+    async def _request(self) -> ModelRequest:
+        """Between rounds the briefing stays the same, as providers demand of replayed thoughts."""
+        agent, model, layer = self.agent, self._model, self._layer
+        if not self._briefed or self._briefed[:2] != (agent, model):
+            self._briefed = (
+                agent,
+                model,
+                await brief(agent, model, self._thread, layer, self._history),
+            )
+            for earlier in self._rounds:
+                earlier.thoughts.clear()
+        limits = filter(None, (layer.max_output_tokens, agent.max_output_tokens))
+        return ModelRequest(
+            [*self._briefed[2], *(message for each in self._rounds for message in each.messages)],
+            *self._offer(),
+            max_output_tokens=min(limits, default=None),
+            temperature=agent.temperature,
+            reasoning=agent.reasoning,
+            output_schema=agent.output_schema.requested if agent.output_schema else None,
+        )
+
+    def _offer(self) -> tuple[list[ToolSpec], str | ToolSpec]:
         """A client's tool choice governs its own tools: it cannot force or forbid the agent's."""
-        ours = [tool.spec for tool in self._agent.tools.values()]
+        ours = [tool.spec for tool in self.agent.toolbox.values()]
         theirs, choice = list(self._client_tools.values()), self._layer.tool_choice
-        if rounds == MAX_TOOL_ROUNDS:
+        if len(self._rounds) == MAX_TOOL_ROUNDS:
             return ours + theirs, "none"
         if choice == "none":
             return ours, "auto"
@@ -105,43 +171,38 @@ class ToolLoop:
             return theirs, choice
         return ours + theirs, "auto"
 
-    async def _ask(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
-        seconds, thinking = self._agent.model_timeout, ThinkingFilter()
-        async with aclosing(self._model.stream(request)) as events:
-            while True:
-                try:
-                    async with asyncio.timeout(seconds):
-                        event = await anext(events, None)
-                except TimeoutError:
-                    raise ModelError(f"{self._model.name} was silent for {seconds:g} s.") from None
-                if event is None:
-                    break
-                if not isinstance(event, TextDelta):
-                    yield event
-                elif text := thinking.feed(event.text):
-                    yield TextDelta(text)
-        if text := thinking.flush():
-            yield TextDelta(text)
+    def _questions(self, calls: Sequence[ToolCall]) -> dict[str, str]:
+        tools = self.agent.toolbox
+        return {c.id: q for c in calls if (q := confirmation.question(tools.get(c.name), c))}
 
-    async def _run_tools(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
+    async def _run_tools(
+        self, calls: Sequence[ToolCall], unconfirmed: set[str]
+    ) -> list[ToolResult]:
         for call in calls:
-            self._thread.add(Message("assistant", (call,)))
-        running = [self._thread.adopt(call.id, self._answer(call)) for call in calls]
+            self._thread.add(Message("assistant", (call,), name=self.agent.name))
+            self._first_agent.log(call)
+        running = [self._thread.adopt(c.id, self._answer(c, c.id in unconfirmed)) for c in calls]
         return await asyncio.shield(asyncio.gather(*running))
 
-    async def _answer(self, call: ToolCall) -> ToolResult:
-        result = ToolResult(call.id, f"There is no tool named {call.name!r}.", is_error=True)
-        if tool := self._agent.tools.get(call.name):
-            result = await tool.answer(call, ToolContext(self._thread))
+    async def _answer(self, call: ToolCall, is_unconfirmed: bool) -> ToolResult:
+        if is_unconfirmed:
+            result = ToolResult(call.id, confirmation.AWAITING)
+        elif tool := self.agent.toolbox.get(call.name):
+            result = await tool.answer(call, ToolContext(self._thread, self.agent))
+            if isinstance(tool, Handoff) and not result.is_error:
+                hand_over(self._first_agent, self._thread, tool.target)
+        else:
+            result = ToolResult(call.id, f"There is no tool named {call.name!r}.", is_error=True)
         try:
             self._thread.note_state()
         except StorageError as error:
             result = ToolResult(call.id, f"{result.output} ({error})", is_error=True)
-        self._thread.add(Message("tool", (result,)))
+        self._thread.add(Message("tool", (result,), name=call.name))
+        self._first_agent.log(result)
         return result
 
-
-def _with_unique_id(call: ToolCall, seen: Sequence[Message], others: list[ToolCall]) -> ToolCall:
-    """Some servers give no id, or number the calls of every answer from zero."""
-    taken = {m.tool_call.id for m in seen if m.tool_call} | {other.id for other in others}
-    return call if call.id and call.id not in taken else replace(call, id=new_id("call"))
+    def _with_unique_id(self, call: ToolCall, others: list[ToolCall]) -> ToolCall:
+        """Some servers give no id, or number the calls of every answer from zero."""
+        earlier = [*others, *(message.tool_call for message in self._thread.messages)]
+        is_taken = any(other and other.id == call.id for other in earlier)
+        return replace(call, id=new_id("call")) if is_taken or not call.id else call

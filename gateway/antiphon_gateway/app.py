@@ -12,10 +12,12 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from antiphon_agents import Agent, StorageError
+from antiphon_agents import Agent, AntiphonError
 
+from .api.tasks import task_routes
+from .api.threads import thread_routes
 from .assistant import assistant
-from .errors import ApiError, Json, storage_failure
+from .errors import ApiError, Json, as_api_error
 from .gateway import Gateway
 from .realtime.routes import realtime_routes
 from .settings import load_settings
@@ -51,9 +53,10 @@ def app_for(gateway: Gateway) -> FastAPI:
         allow_private_network=True,
         expose_headers=["Location"],
     )
-    for kind in (ApiError, StorageError, HTTPException, ClientDisconnect):
+    for kind in (ApiError, AntiphonError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _error_response)
-    app.include_router(realtime_routes(gateway))
+    for routes in (realtime_routes, task_routes, thread_routes):
+        app.include_router(routes(gateway))
     app.mount("/static", StaticFiles(directory=str(STATIC)))
 
     @app.get("/")
@@ -73,8 +76,8 @@ def app_for(gateway: Gateway) -> FastAPI:
 
 
 async def _error_response(request: Request, error: Exception) -> Response:
-    if isinstance(error, StorageError):
-        error = storage_failure(error)
+    if isinstance(error, AntiphonError):
+        error = as_api_error(error)
     elif isinstance(error, HTTPException):
         message = f"{error.detail} ({request.method} {request.url.path})"
         error = ApiError("invalid_request", message, status=error.status_code)

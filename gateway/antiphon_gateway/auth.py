@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import sqlalchemy as sa
+from starlette.requests import HTTPConnection
 
 from antiphon_agents import ConfigError
 from antiphon_agents.storage.database import Database, make_data_dir
@@ -67,6 +68,15 @@ class Auth:
                     raise _refusal("This client secret has expired. Mint a new one.")
                 return Grant(**row.grant)
         raise _refusal("This API key or client secret is not valid.")
+
+    async def authenticate(self, request: HTTPConnection) -> Grant:
+        return await self.check(bearer_token(request.headers.get("authorization")))
+
+    async def require_operator(self, request: HTTPConnection) -> Grant:
+        if not (grant := await self.authenticate(request)).is_operator:
+            message = "A client secret opens calls and nothing else. Use the API key."
+            raise ApiError("insufficient_permissions", message, status=403)
+        return grant
 
     async def mint(self, grant: Grant, seconds: int) -> tuple[str, int]:
         """A new secret and its expiry. Only its digest is stored."""

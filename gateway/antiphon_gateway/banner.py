@@ -20,12 +20,12 @@ def banner(gateway: Gateway, port: int) -> str:
         f"  Talk to it:  http://{address}/{fragment}",
         f"  For SDKs:    http://{address}/v1",
         *(f"  Agent:       {name}, on {model}" for name, model in models.items()),
-        f"  Speech:      {settings.stt}, {settings.tts}",
+        f"  Speech:      {gateway.stt}, {settings.tts}",
     ]
     if STARTER_MODEL in models.values():
         lines += [
             "",
-            "This is the embedded language model: a small starter model that does not call tools.",
-            "For a better one, set OPENAI_API_KEY or use --llm compatible:MODEL --llm-base-url URL",
+            "This is the embedded language model: a small starter model.",
+            "For a better one, set a key such as OPENAI_API_KEY, or pass --llm ollama:qwen3",
         ]
     return "\n".join(["", *lines, ""])

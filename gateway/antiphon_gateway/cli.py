@@ -2,16 +2,18 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from antiphon_agents import AntiphonError
+from antiphon_agents import Agent, AntiphonError, ConfigError, load_agents
+from antiphon_agents.errors import suggest
 
+from . import chat as terminal
 from . import server
-from .app_file import load_agents
 from .assistant import assistant
 from .banner import banner
 from .gateway import Gateway
@@ -33,31 +35,35 @@ def _flag(name: str, description: str) -> Any:
     return typer.Option(help=description, show_default=default is not None and str(default))
 
 
+App = Annotated[
+    Path | None, typer.Argument(help="An antiphon.yaml, or a Python file that defines agents.")
+]
+DataDir = Annotated[Path | None, _flag("data_dir", "For the key and the database.")]
+Llm = Annotated[str | None, _flag("llm", "The language model, as provider:model.")]
+LlmBaseUrl = Annotated[str | None, _flag("llm_base_url", "The address of that model's server.")]
+DatabaseUrl = Annotated[str | None, _flag("database_url", "In place of SQLite.")]
+
+
 @cli.command()
 def serve(
     context: typer.Context,
-    app: Annotated[
-        Path | None, typer.Argument(help="An antiphon.yaml, or a Python file that defines agents.")
-    ] = None,
+    app: App = None,
     host: Annotated[str | None, _flag("host", "The address to listen on.")] = None,
     port: Annotated[int | None, _flag("port", "The port to listen on.")] = None,
-    data_dir: Annotated[Path | None, _flag("data_dir", "For the key and the database.")] = None,
-    llm: Annotated[str | None, _flag("llm", "The language model, as provider:model.")] = None,
-    llm_base_url: Annotated[str | None, _flag("llm_base_url", "For compatible:MODEL.")] = None,
-    stt: Annotated[str | None, _flag("stt", "The transcriber.")] = None,
+    data_dir: DataDir = None,
+    llm: Llm = None,
+    llm_base_url: LlmBaseUrl = None,
+    stt: Annotated[str | None, _flag("stt", "The transcriber. Whisper base by default.")] = None,
     tts: Annotated[str | None, _flag("tts", "The voice.")] = None,
     vad: Annotated[str | None, _flag("vad", "The speech detector: silero or webrtc.")] = None,
     engine: Annotated[str | None, _flag("engine", "What answers calls.")] = None,
-    database_url: Annotated[str | None, _flag("database_url", "In place of SQLite.")] = None,
+    database_url: DatabaseUrl = None,
 ) -> None:
     """Serve agents. Each flag is also ANTIPHON_<NAME>, in the environment or in .env."""
-    try:
-        settings = load_settings(**{k: v for k, v in context.params.items() if k != "app"})
+    with _errors_in_one_line():
+        settings = _settings(context)
         listener = server.listen(settings.host, settings.port)
-        gateway = Gateway(load_agents(app) if app else [assistant], settings)
-    except AntiphonError as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from None
+        gateway = Gateway([*_agents(app).values()], settings)
 
     def announce() -> None:
         typer.echo(banner(gateway, listener.getsockname()[1]))
@@ -65,3 +71,40 @@ def serve(
     with suppress(KeyboardInterrupt):
         if not asyncio.run(server.serve(gateway, listener, announce)):
             raise typer.Exit(1)
+
+
+@cli.command()
+def chat(
+    context: typer.Context,
+    app: App = None,
+    agent: Annotated[str | None, typer.Option(help="Which one, if not the first.")] = None,
+    thread: Annotated[str | None, typer.Option(help="The id of a thread to continue.")] = None,
+    data_dir: DataDir = None,
+    llm: Llm = None,
+    llm_base_url: LlmBaseUrl = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Talk to an agent in the terminal. Its threads are the ones that `serve` uses."""
+    with _errors_in_one_line():
+        settings, agents = _settings(context), _agents(app)
+        if (name := agent or next(iter(agents))) not in agents:
+            raise ConfigError(f"There is no agent {name!r}. {suggest(name, agents)}")
+        if not terminal.chat(agents[name], thread, settings):
+            raise typer.Exit(1)
+
+
+def _settings(context: typer.Context) -> Settings:
+    return load_settings(**{k: v for k, v in context.params.items() if k in Settings.model_fields})
+
+
+def _agents(app: Path | None) -> dict[str, Agent]:
+    return load_agents(app) if app else {assistant.name: assistant}
+
+
+@contextmanager
+def _errors_in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except AntiphonError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(1) from None

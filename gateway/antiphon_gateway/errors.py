@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import pydantic
 import pydantic_core
 
-from antiphon_agents import StorageError
+from antiphon_agents import AntiphonError, InputError, StorageError
 
 logger = logging.getLogger(__name__)
 
@@ -33,9 +33,15 @@ def unsupported(what: str, param: str) -> ApiError:
     return ApiError("unsupported_value", f"This server does not support {what}.", param)
 
 
-def storage_failure(error: StorageError) -> ApiError:
-    logger.error("%s", error)  # it names the database, which is not the client's business
-    return ApiError("server_error", "The server's database is unavailable.", status=503)
+def as_api_error(error: ApiError | AntiphonError) -> ApiError:
+    if isinstance(error, ApiError):
+        return error
+    if isinstance(error, InputError):
+        return ApiError("invalid_value", str(error))
+    logger.error("%s", error)  # its details are not the client's business
+    if isinstance(error, StorageError):
+        return ApiError("server_error", "The server's database is unavailable.", status=503)
+    return ApiError("server_error", "The agent is not ready; see the server's log.", status=500)
 
 
 def read_object(text: str | bytes) -> Json:

@@ -11,10 +11,19 @@ from antiphon_agents.cores import usable_cores
 from antiphon_agents.runtime import Runtime
 from antiphon_agents.storage.database import Database
 from antiphon_agents.storage.sql import SqlStore
+from antiphon_agents.tools.handoff import reachable
+from antiphon_agents.upkeep import prepare
 from antiphon_pipeline.cascade.engine import Cascade
+from antiphon_pipeline.cascade.language import check_languages, voice_for
 from antiphon_pipeline.scheduler import Scheduler
 from antiphon_pipeline.speech.base import Speech
-from antiphon_pipeline.speech.loading import SpeechChoice, load_speech
+from antiphon_pipeline.speech.loading import (
+    DEFAULT_STT,
+    MULTILINGUAL_STT,
+    SpeechChoice,
+    load_speech,
+)
+from antiphon_pipeline.speech.whole import transcribe_file
 
 from .auth import Auth, Grant, stored_api_key
 from .errors import ApiError, Json, validate
@@ -34,15 +43,18 @@ class Gateway:
         self.agents = {agent.name: agent for agent in agents}
         if not agents or len(self.agents) < len(agents):
             raise ConfigError("Serve at least one agent, and give each a name of its own.")
+        self._all_agents = [*dict.fromkeys(each for agent in agents for each in reachable(agent))]
         if settings.llm_base_url and not settings.llm and not any(a.model for a in agents):
             raise ConfigError("With --llm-base-url, also name the model: --llm compatible:MODEL.")
         self.settings = settings
+        is_english = all(agent.language in (None, "en") for agent in self._all_agents)
+        self.stt = settings.stt or (DEFAULT_STT if is_english else MULTILINGUAL_STT)
         given_key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
         self.api_key = given_key or stored_api_key(settings.data_dir)
         self._database = Database(settings.database_url, settings.data_dir)
-        self._store = SqlStore(self._database)
+        self.store = SqlStore(self._database)
         self.auth = Auth(self.api_key, self._database)
-        self.runtime = Runtime(lambda: self._store, settings.llm, settings.llm_base_url)
+        self.runtime = Runtime(lambda: self.store, settings.llm, settings.llm_base_url)
         self._scheduler = Scheduler(usable_cores())
         self._starting: asyncio.Task[Speech] | None = None
         self._detached_calls: set[asyncio.Task[None]] = set()
@@ -67,7 +79,7 @@ class Gateway:
         for task in running:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
-        await self.runtime.close()
+        await self.runtime.close(self._all_agents)
         await self._database.close()
         self._scheduler.close()
 
@@ -87,37 +99,43 @@ class Gateway:
             raise ApiError("model_not_found", message, "model", 404)
         agent, speech = self.agents[name], await self.ready()
         voices = {voice.name for voice in speech.voices.values()}
-        return Rules(agent, voices, speech.voice(agent.voice).name)
+        return Rules(agent, voices, voice_for(agent, speech, None, None).name)
 
     async def admit(self, grant: Grant, asked: Json) -> Callable[[Link], Call]:
         """Check the session that a client asks for. The result opens its call."""
         rules, speech = await self.rules(grant, asked.get("model")), await self.ready()
+        self.runtime.activate()
         additions = validate(Additions, asked.get("antiphon") or {}, "session", "antiphon")
         if not grant.is_operator and additions.thread_id not in (None, grant.thread_id):
             message = "A client secret reaches only the thread that it was minted for."
             raise ApiError("insufficient_permissions", message, "antiphon.thread_id", 403)
-        thread = await self.runtime.threads.open(additions.thread_id or grant.thread_id)
+        thread = await rules.agent.thread(additions.thread_id or grant.thread_id)
         session = rules.update(rules.update(rules.first_session(thread.id), grant.session), asked)
         thread.state.update(grant.state)
+        await prepare(rules.agent, thread)
         thread.note_state()
         return partial(self._open_call, rules, session, thread, speech)
 
     def _open_call(
         self, rules: Rules, session: Session, thread: Thread, speech: Speech, link: Link
     ) -> Call:
-        self.runtime.activate()
-        model = self.runtime.model(rules.agent.model)
-        cascade = partial(Cascade, rules.agent, model, thread, speech)
+        cascade = partial(Cascade, rules.agent, thread, speech)
         engine = partial(cascade, lead_seconds=link.lead_seconds, speculate=self.settings.speculate)
         return Call(rules, session, thread, link, engine)
 
     async def _load(self) -> Speech:
         try:
-            await self._store.migrate()
+            await self.store.migrate()
             await self.auth.migrate()
-            for model in [self.runtime.model(agent.model) for agent in self.agents.values()]:
+            choices = [choice for agent in self._all_agents for choice in agent.named_models]
+            for model in [self.runtime.model(choice) for choice in choices]:
                 await self.runtime.load(model)
-            return await self._load_speech()
+            speech = await self._load_speech()
+            for agent in self._all_agents:
+                check_languages(agent, speech)
+                await agent.toolbox.connect()
+            self.runtime.transcriber = partial(transcribe_file, speech.transcriber)
+            return speech
         except AntiphonError as error:
             logger.error("%s", error)
             raise
@@ -127,6 +145,6 @@ class Gateway:
 
     async def _load_speech(self) -> Speech:
         settings = self.settings
-        voices = {agent.voice for agent in self.agents.values() if agent.voice}
-        choice = SpeechChoice(settings.stt, settings.tts, settings.vad, settings.turn_model, voices)
+        voices = {name for a in self._all_agents for name in (a.voice, *a.voices) if name}
+        choice = SpeechChoice(self.stt, settings.tts, settings.vad, settings.turn_model, voices)
         return await load_speech(choice, self._scheduler)

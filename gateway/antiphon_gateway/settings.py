@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from antiphon_agents import ConfigError
 from antiphon_agents.storage.database import DEFAULT_DATA_DIR
-from antiphon_pipeline.speech.loading import DEFAULT_STT, DEFAULT_TTS, Vad
+from antiphon_pipeline.speech.loading import DEFAULT_TTS, Vad
 
 
 class Settings(BaseSettings):
@@ -26,7 +26,7 @@ class Settings(BaseSettings):
     engine: Literal["cascade"] = "cascade"
     llm: str | None = None
     llm_base_url: str | None = None
-    stt: str = DEFAULT_STT
+    stt: str | None = None
     tts: str = DEFAULT_TTS
     vad: Vad = "silero"
     turn_model: str | None = None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from antiphon_agents.tool_loop import Layer
+from antiphon_agents.briefing import Layer
 
 Eagerness = Literal["low", "medium", "high"]
 

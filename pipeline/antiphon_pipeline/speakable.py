@@ -18,7 +18,7 @@ TITLES = {"Dr": "Doctor", "Mr": "Mister", "Mrs": "Missus", "Ms": "Miz", "Prof": 
 UNITS = {"°F": "degrees Fahrenheit", "°C": "degrees Celsius", "%": "percent"}
 
 
-def speakable(text: str, language: str, pronunciations: Mapping[str, str]) -> str:
+def speakable(text: str, language: str, pronunciations: Mapping[str, str] | None) -> str:
     """Empty if there is nothing to say."""
     text = html.unescape(_rewrite(text, MARKUP_RULES))
     if pronunciations:

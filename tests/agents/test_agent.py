@@ -10,6 +10,7 @@ from antiphon_agents import (
     ConfigError,
     ModelError,
     Reply,
+    Start,
     TextDelta,
     ToolCall,
     ToolContext,
@@ -41,8 +42,9 @@ def test_a_tool_is_described_by_its_signature_and_docstring():
 async def test_a_stream_has_text_tools_and_the_reply():
     model = FakeModel(["Wait.", calls("quote", city="Oslo", speed="fast")], "Nine.")
     events = [event async for event in Agent("a", tools=[quote], model=model).stream("Price?")]
-    assert [type(event) for event in events] == [TextDelta, ToolCall, ToolResult, TextDelta, Reply]
-    assert events[2].output == '{"euros":9}'
+    kinds = [Start, TextDelta, ToolCall, ToolResult, TextDelta, Reply]
+    assert [type(event) for event in events] == kinds
+    assert events[3].output == '{"euros":9}'
     assert (events[-1].text, events[-1].thread.state) == ("Wait.\n\nNine.", {"city": "Oslo"})
 
 

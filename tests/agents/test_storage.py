@@ -48,7 +48,7 @@ async def test_changes_wait_out_a_database_that_is_down():
     class Store:
         is_down, changes = True, []
 
-        async def apply(self, thread_id, changes):
+        async def apply(self, thread_id, changes, revision):
             if self.is_down:
                 raise StorageError("down")
             self.changes += changes

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from antiphon_pipeline.speech.base import Words
 from tests.support.caller import AUDIO
 from tests.support.fake_speech import fake_speech
 from tests.support.line import open_line
@@ -87,7 +88,7 @@ async def test_speculation_is_shed_under_load(load, drafts):
 async def test_a_call_that_never_stops_talking_gives_way_until_it_hears_a_reply_out():
     async def note_delay(audio, hints, due):
         delays.append(due - now())
-        return "Go on."
+        return Words("Go on.")
 
     delays = []
     async with open_line() as line:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from antiphon_gateway.app_file import load_agents
+from antiphon_agents import load_agents
 from antiphon_gateway.assistant import assistant
 from antiphon_gateway.banner import banner
 from antiphon_gateway.cli import cli
@@ -56,7 +56,7 @@ def test_a_bad_setting_is_one_line(arguments, words):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("opnai:x", "provider is one of"),
+        ("opnai:x", "Did you mean 'openai'"),
         ("openai:x", "OPENAI_API_KEY"),
         ("compatible:x", "base-url"),
     ],
@@ -89,10 +89,10 @@ def test_a_bad_app_file_is_one_line(name, text, words):
 def test_yaml_is_read_however_it_was_saved(encoding, newline):
     Path("menu.py").write_text("def price(dish: str): ...")
     Path("antiphon.yaml").write_text(YAML, encoding, newline=newline)
-    [agent] = load_agents(Path("antiphon.yaml"))
+    [agent] = load_agents("antiphon.yaml").values()
     assert (agent.name, agent.instructions) == ("café", "Take orders.\nBe brief.\n")
     assert (agent.greeting, agent.idle_seconds, agent.vocabulary) == ("No", 7, ("007", "Zoë"))
-    assert list(agent.tools) == ["price"]
+    assert list(agent.toolbox) == ["price"]
 
 
 def test_flags_outrank_the_environment_which_outranks_the_env_file():
@@ -116,5 +116,5 @@ def test_the_banner_names_the_model_and_the_way_to_a_better_one():
 
 
 async def test_the_example_loads_and_its_tool_works():
-    [agent] = load_agents(EXAMPLES / "support.py")
-    assert "Friday" in await agent.tools["order_status"]("42")
+    [agent] = load_agents(EXAMPLES / "support.py").values()
+    assert "Friday" in await agent.toolbox["order_status"]("42")

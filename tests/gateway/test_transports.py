@@ -12,6 +12,7 @@ from antiphon_gateway import create_app
 from antiphon_gateway.gateway import Gateway
 from antiphon_gateway.transports.webrtc import WebRtcLink
 from antiphon_pipeline.audio import Audio, Encoding
+from antiphon_pipeline.speech.base import Words
 from tests.support.caller import AUDIO, TRANSCRIBED
 from tests.support.fake_model import FakeModel
 from tests.support.fake_speech import pitch, silence, together, tone
@@ -39,7 +40,7 @@ async def send_a_tone_each_way(client, caller):
 
     async def listen(audio, *_):
         heard.append(audio)
-        return "Good day."
+        return Words("Good day.")
 
     heard, speech = [], await client.gateway.ready()
     speech.default_voice.synthesize, speech.transcriber.transcribe = hum, listen

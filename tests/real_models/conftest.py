@@ -15,6 +15,8 @@ from tests.support.process import serve_command
 @pytest.fixture(scope="session")
 def speech():
     loaded = asyncio.run(load_speech(SpeechChoice(), Scheduler(usable_cores())))
+    config = loaded.default_voice._voice.config
+    config.noise_scale = config.noise_w_scale = 0  # so that a text always sounds the same
     return dataclasses.replace(loaded, load=lambda: 0)  # the real figure is in wall time
 
 

@@ -45,7 +45,7 @@ async def test_a_recorded_caller_is_understood_and_answered_aloud(served, speech
         reply = await caller.reply()
     assert caller.turns == ["I would like to reset my password."]
     pieces = caller.audio.resampled(RATE).chunks(LONGEST_TRANSCRIPTION_SECONDS)
-    heard = " ".join([await speech.transcriber.transcribe(piece, Hints(), 0) for piece in pieces])
+    heard = " ".join([(await speech.transcriber.transcribe(p, Hints(), 0)).text for p in pieces])
     assert word_errors(reply, heard) <= len(words(reply)) * 0.25 > 0, (reply, heard)
 
 

@@ -76,7 +76,7 @@ async def test_h8_decoding_is_capped_by_the_length_of_the_audio(speech, monkeypa
     end_of_text = speech.transcriber._vocabulary.token_to_id("<|endoftext|>")
     monkeypatch.setattr(speech.transcriber, "_model", Spy())
     said = await speech.default_voice.synthesize("Thank you.", 1, 0)
-    text = await speech.transcriber.transcribe(said.resampled(RATE), Hints(), 0)
+    text = (await speech.transcriber.transcribe(said.resampled(RATE), Hints(), 0)).text
     assert 0 < max(lengths) < 20
     assert text.lower().count("thank") <= 1
 
@@ -96,8 +96,9 @@ async def test_the_webrtc_detector_finds_a_turn(speech):
 
 async def test_vocabulary_hints_fix_a_spelling(speech):
     said = await speech.default_voice.synthesize("I would like to speak to Catherine Reed.", 1, 0)
-    hints = Hints(("Kathryn Reid",))
-    assert "Kathryn" in await speech.transcriber.transcribe(said.resampled(RATE), hints, 0)
+    for hints in (Hints(), Hints(("Catherine Reade",))):
+        heard = await speech.transcriber.transcribe(said.resampled(RATE), hints, 0)
+        assert ("Reade" in heard.text) == bool(hints.vocabulary), heard
 
 
 async def speak_over_story(speech, sound, echo_db=None):

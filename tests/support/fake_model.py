@@ -52,6 +52,9 @@ class FakeModel:
         finally:
             self.open_streams -= 1
 
+    def can_hear(self, audio):
+        return False
+
     async def load(self):
         pass
 

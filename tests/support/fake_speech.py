@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 
 from antiphon_pipeline.audio import Audio, join
-from antiphon_pipeline.speech.base import Speech
+from antiphon_pipeline.speech.base import Speech, Words
 
 RATE = 24_000
 WORD_SECONDS = 0.3
@@ -54,6 +54,8 @@ class Detector:
 
 
 class Transcriber:
+    is_multilingual = True
+
     def __init__(self, seconds=0.15):
         self.seconds = seconds
         self.heard, self.hints = [], None
@@ -65,14 +67,12 @@ class Transcriber:
         pitches = (pitch(chunk) for chunk in audio.chunks(0.05))
         numbers = (hz and round((hz - LOWEST_HZ) / STEP_HZ) + 1 for hz in pitches)
         lasting = [number for number, run in itertools.groupby(numbers) if len(list(run)) > 2]
-        return " ".join(_words[number - 1] for number in lasting if number)
+        return Words(" ".join(_words[number - 1] for number in lasting if number))
 
 
 class Voice:
-    language = "en"
-
-    def __init__(self, name="plain", seconds=0.05):
-        self.name, self.seconds = name, seconds
+    def __init__(self, name="plain", seconds=0.05, language="en"):
+        self.name, self.seconds, self.language = name, seconds, language
         self.said = []
 
     async def synthesize(self, text, speed, due):
@@ -83,4 +83,5 @@ class Voice:
 
 def fake_speech():
     voices = {name: Voice(name) for name in ("plain", "deep")}
+    voices["german"] = Voice("german", language="de")
     return Speech(Detector, Transcriber(), voices["plain"], voices)

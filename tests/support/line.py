@@ -44,9 +44,9 @@ class _Link:
 async def open_line(*answers, speech=None, thread=None, speculate=True, **agent_options):
     model = FakeModel(*answers, first_token_seconds=0.25)
     line = Line(model, speech or fake_speech(), thread or Thread())
-    agent = Agent("helper", **agent_options)
+    agent = Agent("helper", model=model, **agent_options)
     rules = Rules(agent, set(line.speech.voices), line.speech.voice(agent.voice).name)
-    cascade = partial(Cascade, agent, model, line.thread, line.speech)
+    cascade = partial(Cascade, agent, line.thread, line.speech)
     engine = partial(cascade, lead_seconds=line.lead_seconds, speculate=speculate)
     call = Call(rules, rules.first_session(line.thread.id), line.thread, _Link(line), engine)
 

@@ -5,6 +5,8 @@ import re
 import subprocess
 from contextlib import contextmanager
 
+SETTING_PREFIXES = ("ANTIPHON_", "OPENAI_", "ANTHROPIC_", "GROQ_", "DEEPSEEK_", "OLLAMA_")
+
 
 @contextmanager
 def serve_command(command, folder, **variables):
@@ -12,7 +14,7 @@ def serve_command(command, folder, **variables):
     environment = {
         name: value
         for name, value in os.environ.items()
-        if name == "ANTIPHON_CACHE_DIR" or not name.startswith(("ANTIPHON_", "OPENAI_"))
+        if name == "ANTIPHON_CACHE_DIR" or not name.startswith(SETTING_PREFIXES)
     }
     environment |= {"ANTIPHON_WEBRTC_ADDRESSES": "127.0.0.1", **variables}
     with subprocess.Popen(

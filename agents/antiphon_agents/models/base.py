@@ -1,11 +1,19 @@
 """What the tool loop asks of a language model."""
 
-from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
 
-from ..messages import Message, ToolCall, ValidText
-from ..tools import ToolSpec
+from ..messages import Audio, Message, Thought, ToolCall, ValidText
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as a model sees it."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -15,11 +23,35 @@ class ModelRequest:
     tool_choice: str | ToolSpec = "auto"
     """`auto`, `none`, `required`, or the tool to call."""
     max_output_tokens: int | None = None
+    temperature: float | None = None
+    reasoning: bool = False
+    output_schema: Mapping[str, Any] | None = None
+    """For a model that can be held to it. The instructions give it too."""
+
+    @property
+    def forces_tool(self) -> bool:
+        return bool(self.tools) and self.tool_choice not in ("auto", "none")
+
+    @property
+    def callable_tools(self) -> Sequence[ToolSpec]:
+        """To offer in place of `tool_choice`, where that is not understood."""
+        if isinstance(self.tool_choice, ToolSpec):
+            return [self.tool_choice]
+        return () if self.tool_choice == "none" else self.tools
 
 
 @dataclass(frozen=True)
 class TextDelta(ValidText):
     text: str
+    type: Literal["text"] = field(default="text", repr=False)
+
+
+@dataclass(frozen=True)
+class Reasoning(ValidText):
+    """A piece of a model's thinking. It is neither spoken nor stored."""
+
+    text: str
+    type: Literal["reasoning"] = field(default="reasoning", repr=False)
 
 
 @dataclass(frozen=True)
@@ -36,13 +68,15 @@ class Usage:
         )
 
 
-ModelEvent = TextDelta | ToolCall | Usage
+ModelEvent = TextDelta | Reasoning | Thought | ToolCall | Usage
 
 
 class Model(Protocol):
     name: str
     history_tokens: int
     """How much of a thread it is shown."""
+
+    def can_hear(self, audio: Audio) -> bool: ...
 
     async def load(self) -> None:
         """Get ready to answer. Raises ConfigError if that can never work as configured."""

@@ -1,24 +1,18 @@
-"""A model inside this process: llama.cpp's server, on a loopback port with a key of its own."""
+"""A model inside this process."""
 
-import functools
-import secrets
 import threading
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import anyio.to_thread
-import xllamacpp
 
-from ..cores import usable_cores
-from ..errors import ConfigError, ModelError, first_line
-from .base import ModelEvent, ModelRequest
+from ..errors import ModelError
+from ..messages import Audio, Image
+from .base import ModelEvent, ModelRequest, Usage
 from .chat import ChatModel
-from .gguf_files import find_gguf
+from .guided_tools import choose_call, without_tools
 
-SLOTS = 4
-TOKENS_PER_SLOT = 2048
 LONGEST_REPLY_TOKENS = 400
 """Small models sometimes never stop."""
 
@@ -32,10 +26,14 @@ class LocalModel:
         self.name = name
         self._chat: ChatModel | None = None
 
+    def can_hear(self, audio: Audio) -> bool:
+        return False
+
     async def load(self) -> None:
         if not self._chat:
-            server = await anyio.to_thread.run_sync(self._serve, abandon_on_cancel=True)
-            self._chat = self._chat or ChatModel(self.name, server.url, server.key)
+            chat = await anyio.to_thread.run_sync(self._serve, abandon_on_cancel=True)
+            self._chat = self._chat or chat
+            await self._chat.warm_up(ModelRequest(()))
 
     async def warm_up(self, request: ModelRequest) -> None:
         with suppress(ModelError):  # llama.cpp keeps the prompt that it has read
@@ -45,43 +43,27 @@ class LocalModel:
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
         await self.load()
         assert self._chat
+        if any(isinstance(part, Image) for m in request.messages[-1:] for part in m.content):
+            raise ModelError(f"{self.name} cannot see images. Use a hosted model for them.")
+        call, usage = await choose_call(self._chat, request)
+        if call:
+            yield call
+            yield usage
+            return
         limit = request.max_output_tokens or LONGEST_REPLY_TOKENS
-        async with aclosing(self._chat.stream(replace(request, max_output_tokens=limit))) as events:
+        plain = replace(without_tools(request), max_output_tokens=limit)
+        async with aclosing(self._chat.stream(plain)) as events:
             async for event in events:
-                yield event
+                yield usage + event if isinstance(event, Usage) else event
 
     async def close(self) -> None:
         if self._chat:
             await self._chat.close()
             self._chat = None
 
-    def _serve(self) -> "_Server":
+    def _serve(self) -> ChatModel:
+        from .llama_server import start_server
+
         with _starting:
-            return _start_server(self.name.partition(":")[2])
-
-
-@dataclass(frozen=True)
-class _Server:
-    handle: Any
-    url: str
-    key: str
-
-
-@functools.cache
-def _start_server(model: str) -> _Server:
-    key = secrets.token_urlsafe()
-    params = xllamacpp.CommonParams()
-    params.model.path = str(find_gguf(model))
-    params.hostnames, params.port, params.api_keys, params.ui = ["127.0.0.1"], 0, [key], False
-    params.n_parallel, params.n_ctx = SLOTS, SLOTS * TOKENS_PER_SLOT
-    params.prefill_assistant = False
-    params.cache_ram_mib = 256
-    params.verbosity = 0
-    params.sampling.temp = 0.3
-    for pool in (params.cpuparams, params.cpuparams_batch):
-        pool.n_threads, pool.poll = min(usable_cores(), 8), 0
-    try:
-        server = xllamacpp.Server(params)
-    except RuntimeError as error:
-        raise ConfigError(f"llama.cpp cannot load {model}: {first_line(error)}") from error
-    return _Server(server, f"{server.listening_address}/v1", key)
+            server = start_server(self.name.partition(":")[2])
+        return ChatModel(self.name, server.url, server.key)

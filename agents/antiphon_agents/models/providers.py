@@ -2,61 +2,80 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from ..errors import ConfigError
+from ..errors import ConfigError, suggest
+from .anthropic import AnthropicModel
 from .base import Model
+from .chat import ChatModel
+from .dialects import DeepSeekModel, GroqModel, OllamaModel
+from .local import LocalModel
+from .responses import ResponsesModel
 
 STARTER_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
-MODEL_BY_KEY = {"OPENAI_API_KEY": "openai:gpt-6-luna"}
+
+
+@dataclass(frozen=True)
+class Provider:
+    adapter: Callable[[str, str | None, str], Model]
+    base_url: str | None
+    key_variable: str
+    default_model: str | None = None
+    """Only for the hosted ones, which cannot do without a key."""
+
+
+PROVIDERS = {
+    "openai": Provider(ResponsesModel, "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-6-luna"),
+    "anthropic": Provider(
+        AnthropicModel, "https://api.anthropic.com", "ANTHROPIC_API_KEY", "claude-haiku-5-5"
+    ),
+    "groq": Provider(
+        GroqModel, "https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b"
+    ),
+    "deepseek": Provider(
+        DeepSeekModel, "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek-flash"
+    ),
+    "ollama": Provider(OllamaModel, "http://localhost:11434", "OLLAMA_API_KEY"),
+    "compatible": Provider(ChatModel, None, "ANTIPHON_LLM_API_KEY"),
+}
 
 
 def default_model_name() -> str:
-    """A provider whose key is set, or else the embedded model."""
-    return next((name for key, name in MODEL_BY_KEY.items() if _key(key)), STARTER_MODEL)
+    """A hosted provider whose key is set, or else the embedded model."""
+    for name, provider in PROVIDERS.items():
+        if provider.default_model and _variable(provider.key_variable):
+            return f"{name}:{provider.default_model}"
+    return STARTER_MODEL
 
 
-def create_model(name: str, base_url: str | None = None) -> Model:
+def check_model_name(name: str) -> str:
     provider, _, model = name.partition(":")
-    if provider not in PROVIDERS or not model:
+    if not model or provider not in (known := [*PROVIDERS, "local"]):
         raise ConfigError(
-            f"The language model {name!r} should be written provider:model, "
-            f"where provider is one of {', '.join(PROVIDERS)}."
+            f"The language model {name!r} should be written provider:model. "
+            + (suggest(provider, known) if model else f"The providers are {', '.join(known)}.")
         )
-    return PROVIDERS[provider](name, base_url)
+    return name
 
 
-# Each provider imports its SDK only when it is used.
-def _openai(name: str, _: str | None) -> Model:
-    from .responses import ResponsesModel
-
-    if not (key := _key("OPENAI_API_KEY")):
-        raise ConfigError(f"{name} needs OPENAI_API_KEY.")
-    return ResponsesModel(name, None, key)
-
-
-def _compatible(name: str, base_url: str | None) -> Model:
-    from .chat import ChatModel
-
-    if not base_url or not base_url.startswith(("http://", "https://")):
+def create_model(name: str, base_url: str | None = None, api_key: str | None = None) -> Model:
+    """A model with an address or a key of its own. For any other, its name is enough."""
+    prefix = check_model_name(name).partition(":")[0]
+    if prefix == "local":
+        return LocalModel(name)
+    provider = PROVIDERS[prefix]
+    url = base_url or _variable(f"{prefix.upper()}_BASE_URL") or provider.base_url or ""
+    if not url.startswith(("http://", "https://")):
         raise ConfigError(
             f"{name} needs its server's address in --llm-base-url or ANTIPHON_LLM_BASE_URL, "
-            "such as http://localhost:11434/v1."
+            "such as http://localhost:8080/v1."
         )
-    return ChatModel(name, base_url, _key("ANTIPHON_LLM_API_KEY") or "none")
+    if prefix == "ollama":
+        url = url.rstrip("/").removesuffix("/v1") + "/v1"
+    if not (key := api_key or _variable(provider.key_variable)) and provider.default_model:
+        raise ConfigError(f"{name} needs {provider.key_variable}.")
+    return provider.adapter(name, url, key or "none")
 
 
-def _local(name: str, _: str | None) -> Model:
-    from .local import LocalModel
-
-    return LocalModel(name)
-
-
-def _key(variable: str) -> str:
-    return os.environ.get(variable, "").strip()
-
-
-PROVIDERS: dict[str, Callable[[str, str | None], Model]] = {
-    "openai": _openai,
-    "compatible": _compatible,
-    "local": _local,
-}
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()

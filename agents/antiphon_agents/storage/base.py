@@ -37,11 +37,15 @@ Change = Added | Replaced | Removed | StateChanged
 class StoredThread:
     messages: Sequence[Message] = ()
     state: Mapping[str, Any] = field(default_factory=dict)
+    revision: str | None = None
 
 
 class Store(Protocol):
-    async def load(self, thread_id: str) -> StoredThread:
-        """The thread, which is empty if it was never written."""
+    async def load(self, thread_id: str, known: str | None = None) -> StoredThread | None:
+        """The thread, empty if it was never written. None if its revision is still `known`."""
 
-    async def apply(self, thread_id: str, changes: Sequence[Change]) -> None:
-        """Make all of the changes, or raise StorageError and make none."""
+    async def apply(self, thread_id: str, changes: Sequence[Change], revision: str) -> str | None:
+        """Make all of the changes, or raise StorageError and make none.
+
+        The thread takes the new `revision`, and its last one is returned.
+        """

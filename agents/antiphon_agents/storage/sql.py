@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import anyio.to_thread
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 from sqlalchemy.dialects import postgresql, sqlite
@@ -23,6 +24,7 @@ threads = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("state", sa.JSON, nullable=False),
+    sa.Column("revision", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("updated_at", sa.Double, nullable=False),
 )
@@ -44,31 +46,56 @@ class SqlStore:
     async def migrate(self) -> None:
         await self._database.migrate(MIGRATIONS, "antiphon_agents_version")
 
-    async def load(self, thread_id: str) -> StoredThread:
+    async def load(self, thread_id: str, known: str | None = None) -> StoredThread | None:
         await self.migrate()
-        bodies = sa.select(messages.c.body).filter_by(thread_id=thread_id).order_by("position")
+        bodies = sa.select(sa.cast(messages.c.body, sa.Text))
+        bodies = bodies.where(messages.c.thread_id == thread_id).order_by(messages.c.position)
         async with self._database.transaction() as connection:
-            return StoredThread(
-                [MESSAGE.validate_python(body) for body in await connection.scalars(bodies)],
-                await connection.scalar(sa.select(threads.c.state).filter_by(id=thread_id)) or {},
-            )
+            row = (await connection.execute(threads.select().filter_by(id=thread_id))).first()
+            if not row or row.revision == known:
+                return None if row else StoredThread()
+            texts = (await connection.scalars(bodies)).all()
+        stored = await anyio.to_thread.run_sync(lambda: list(map(MESSAGE.validate_json, texts)))
+        return StoredThread(stored, row.state, row.revision)
 
-    async def apply(self, thread_id: str, changes: Sequence[Change]) -> None:
+    async def apply(self, thread_id: str, changes: Sequence[Change], revision: str) -> str | None:
         await self.migrate()
         async with self._database.transaction() as connection:
-            await _touch(connection, thread_id)
+            last_revision = await _touch(connection, thread_id)
             for change in changes:
                 await _apply(connection, thread_id, change)
+            update = threads.update().filter_by(id=thread_id)
+            await connection.execute(update.values(revision=revision))
+        return last_revision
+
+    async def page(self, limit: int, before: tuple[float, str] | None) -> list[dict[str, Any]]:
+        """The newest threads that precede the one with this creation time and id."""
+        await self.migrate()
+        count = sa.select(sa.func.count()).where(messages.c.thread_id == threads.c.id)
+        columns = (threads.c.id, threads.c.created_at, threads.c.updated_at)
+        query = sa.select(*columns, count.scalar_subquery().label("message_count"))
+        if before:
+            query = query.where(sa.tuple_(threads.c.created_at, threads.c.id) < before)
+        query = query.order_by(threads.c.created_at.desc(), threads.c.id.desc()).limit(limit)
+        async with self._database.transaction() as connection:
+            return [dict(row) for row in (await connection.execute(query)).mappings()]
+
+    async def delete(self, thread_id: str) -> bool:
+        await self.migrate()
+        async with self._database.transaction() as connection:
+            await connection.execute(messages.delete().filter_by(thread_id=thread_id))
+            deleted = await connection.execute(threads.delete().filter_by(id=thread_id))
+            return bool(deleted.rowcount)
 
 
-async def _touch(connection: AsyncConnection, thread_id: str) -> None:
-    """Create or update the thread's row, which also makes other writers wait."""
+async def _touch(connection: AsyncConnection, thread_id: str) -> str | None:
+    """Create or update the thread's row, which makes other writers wait. Returns its revision."""
     now = time.time()
     dialect: Any = sqlite if connection.dialect.name == "sqlite" else postgresql
-    insert = dialect.insert(threads).values(id=thread_id, state={}, created_at=now, updated_at=now)
-    await connection.execute(
-        insert.on_conflict_do_update(index_elements=["id"], set_={"updated_at": now})
-    )
+    row = {"id": thread_id, "state": {}, "revision": "", "created_at": now, "updated_at": now}
+    upsert = dialect.insert(threads).values(row)
+    upsert = upsert.on_conflict_do_update(index_elements=["id"], set_={"updated_at": now})
+    return await connection.scalar(upsert.returning(threads.c.revision)) or None
 
 
 async def _apply(connection: AsyncConnection, thread_id: str, change: Change) -> None:

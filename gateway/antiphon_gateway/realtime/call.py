@@ -134,7 +134,7 @@ class Call:
             message, audio = await self._read_message(item)
         elif isinstance(item, client.FunctionCallItem):
             self._rules.require_layer("item.type")
-            if item.name in self._rules.agent.tools:  # its result could then be forged
+            if self._rules.owns_tool(item.name):  # its result could then be forged
                 raise ApiError("invalid_value", "This is not one of your tools.", "item.name")
             message = self._conversation.call_message(item)
         else:

@@ -5,20 +5,18 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response, WebSocket
 from pydantic import Field
 from starlette.datastructures import UploadFile
-from starlette.types import Message
 
-from antiphon_agents import StorageError
+from antiphon_agents import AntiphonError
 from antiphon_agents.messages import new_id
 
-from ..auth import Grant, bearer_token
-from ..errors import ApiError, Json, read_object, storage_failure, validate
+from ..auth import Grant
+from ..bodies import limited
+from ..errors import ApiError, Json, as_api_error, read_object, validate
 from ..gateway import Gateway
 from ..transports.webrtc import WebRtcLink
 from ..transports.websocket import WebSocketLink
 from .call import describe
 from .shapes import Id, Shape
-
-LARGEST_BODY_BYTES = 2**20
 
 
 class Expiry(Shape):
@@ -40,15 +38,10 @@ class SecretRequest(Shape):
 def realtime_routes(gateway: Gateway) -> APIRouter:
     router = APIRouter(prefix="/v1/realtime")
 
-    async def authenticate(request: Request) -> Grant:
-        return await gateway.auth.check(bearer_token(request.headers.get("authorization")))
-
     @router.post("/client_secrets")
     async def mint_secret(request: Request) -> Json:
-        if not (operator := await authenticate(request)).is_operator:
-            message = "A client secret opens calls and nothing else. Use the API key."
-            raise ApiError("insufficient_permissions", message, status=403)
-        body = await _limited(request).body()
+        operator = await gateway.auth.require_operator(request)
+        body = await limited(request).body()
         asked = validate(SecretRequest, read_object(body.strip() or b"{}"))
         rules = await gateway.rules(operator, asked.session.get("model"))
         thread_id, state = asked.antiphon.thread_id, asked.antiphon.state
@@ -60,8 +53,8 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
 
     @router.post("/calls")
     async def call_by_webrtc(request: Request) -> Response:
-        grant = await authenticate(request)
-        offer, session = await _read_offer(_limited(request))
+        grant = await gateway.auth.authenticate(request)
+        offer, session = await _read_offer(limited(request))
         open_call = await gateway.admit(grant, _from_query(request) | session)
         settings = gateway.settings
         link = WebRtcLink(
@@ -81,10 +74,8 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
                 message = "The beta protocol has ended. Leave out the OpenAI-Beta header."
                 raise ApiError("beta_api_shape_disabled", message)
             open_call = await gateway.admit(grant, _from_query(socket))
-        except ApiError as error:
-            await link.refuse(error)
-        except StorageError as error:
-            await link.refuse(storage_failure(error))
+        except (ApiError, AntiphonError) as error:
+            await link.refuse(as_api_error(error))
         else:
             await link.serve(open_call)
 
@@ -110,18 +101,3 @@ async def _read_offer(request: Request) -> tuple[str, Json]:
     if "sdp" not in parts:
         raise ApiError("missing_required_parameter", "The form has no 'sdp' part.", "sdp")
     return parts["sdp"].decode("utf-8-sig", "replace"), read_object(parts.get("session") or b"{}")
-
-
-def _limited(request: Request) -> Request:
-    """The request, with a body that stops being read at the limit."""
-    received = 0
-
-    async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
-        if received > LARGEST_BODY_BYTES:
-            raise ApiError("request_too_large", "The limit for a request is 1 MiB.", status=413)
-        return message
-
-    return Request(request.scope, receive)

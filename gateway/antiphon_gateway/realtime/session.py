@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from antiphon_agents import Agent, Message
-from antiphon_agents.tool_loop import Layer
-from antiphon_agents.tools import ToolSpec
+from antiphon_agents.briefing import Layer
+from antiphon_agents.models.base import ToolSpec
+from antiphon_agents.tools.handoff import reachable
 from antiphon_pipeline.options import CallOptions, ReplyOptions, TurnDetection
 
 from ..errors import ApiError, Json, validate
@@ -55,6 +56,9 @@ class Rules:
         if self.agent.voice:
             settled["audio"] = {"output": {"voice": self.default_voice}}
         return validate(Session, _merge(wanted.model_dump(), settled), where)
+
+    def owns_tool(self, name: str) -> bool:
+        return any(name in agent.toolbox for agent in reachable(self.agent))
 
     def require_layer(self, param: str) -> None:
         if not self.agent.client_layer:

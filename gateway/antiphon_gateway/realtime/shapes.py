@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import Field
 
-from antiphon_agents.tools import NAME_PATTERN
+from antiphon_agents.tools.function import NAME_PATTERN
 from antiphon_pipeline.audio import Encoding
 
 from ..errors import Json

@@ -4,20 +4,24 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from antiphon_agents import Agent, Message, Thread
-from antiphon_agents.models.base import Model
+from antiphon_agents.messages import LANGUAGE, SPOKEN
 from antiphon_agents.tool_loop import ToolLoop
+from antiphon_agents.tools.handoff import in_charge
+from antiphon_agents.upkeep import after_reply
 
 from ..audio import Audio
 from ..engine import Refused
 from ..events import Emit, InputCommitted, Outcome, TurnTimed
 from ..options import CallOptions, ReplyOptions
 from ..playout import Playout
-from ..speech.base import LONGEST_TRANSCRIPTION_SECONDS, RATE, Hints, Speech
+from ..speech.base import Hints, Speech, Voice
+from ..speech.whole import pieces
 from ..tasks import Tasks
+from .language import AUTO, voice_for
 from .listener import Heard, Listener
 from .output import Output
 from .recordings import Recordings
@@ -42,7 +46,6 @@ class Cascade:
     def __init__(
         self,
         agent: Agent,
-        model: Model,
         thread: Thread,
         speech: Speech,
         emit: Emit,
@@ -50,7 +53,7 @@ class Cascade:
         lead_seconds: float,
         speculate: bool = True,
     ) -> None:
-        self._agent, self._model, self._thread = agent, model, thread
+        self._first_agent, self._thread, self._speech = agent, thread, speech
         self._emit, self._speculate = emit, speculate
         self._options = CallOptions()
         self._tasks = Tasks()
@@ -58,7 +61,7 @@ class Cascade:
         self._listener = Listener(speech, self._share, self, self._tasks, emit)
         self._recordings = Recordings()
         self._setting = Setting(
-            agent,
+            lambda: self._agent,
             thread,
             speech,
             self._share,
@@ -77,13 +80,19 @@ class Cascade:
         self._owes_reply = False
         self._may_prompt = True
         self._lull: asyncio.Task[None] | None = None
+        self._listener.hearing.language = (
+            thread.context.get("language") or self._voice(None).language
+        )
         self.configure(self._options)
+
+    @property
+    def _agent(self) -> Agent:
+        return in_charge(self._first_agent, self._thread)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with self._tasks.running():
-            request = self._tool_loop(self._options.reply).request(self._thread.messages)
-            self._tasks.create_task(self._model.warm_up(request))
+            self._tasks.create_task(self._tool_loop(self._options.reply).warm_up())
             if self._agent.greeting:
                 self._recite(self._agent.greeting)
             self._watch_lull()
@@ -98,8 +107,7 @@ class Cascade:
 
     def configure(self, options: CallOptions) -> None:
         self._options = options
-        vocabulary = (*self._agent.vocabulary, *options.vocabulary)
-        self._listener.hearing.hints = Hints(vocabulary, options.language)
+        self._give_hints()
         self._listener.configure(options.turn_detection)
 
     async def hear(self, audio: Audio) -> None:
@@ -112,8 +120,7 @@ class Cascade:
         self._listener.clear()
 
     async def transcribe(self, audio: Audio) -> str:
-        pieces = audio.resampled(RATE).chunks(LONGEST_TRANSCRIPTION_SECONDS)
-        return " ".join([await self._listener.hearing.transcribe(p) for p in pieces]).strip()
+        return " ".join([await self._listener.hearing.transcribe(p) for p in pieces(audio)]).strip()
 
     def add(self, message: Message, before: str | None) -> None:
         self._thread.add(message, before=before)
@@ -166,8 +173,8 @@ class Cascade:
 
     def draft(self, heard: Heard) -> None:
         if self._speculate and self._share.may_draft:
-            history = tuple(self._thread.messages)
-            reply = self._compose([*history, heard.message], self._options.reply, heard.stopwatch)
+            history, message = tuple(self._thread.messages), self._as_message(heard)
+            reply = self._compose([*history, message], self._options.reply, heard.stopwatch)
             self._draft = _Draft(reply, history)
 
     def drop_draft(self) -> None:
@@ -177,7 +184,7 @@ class Cascade:
             self._discarded_drafts += 1
 
     def take_turn(self, heard: Heard, audio: Audio, seconds: float, *, respond: bool) -> None:
-        draft, options, message = self._draft, self._options.reply, heard.message
+        draft, options, message = self._draft, self._options.reply, self._as_message(heard)
         is_current = draft and (draft.history, draft.reply.options) == (
             self._thread.messages,
             options,
@@ -194,15 +201,36 @@ class Cascade:
             self.drop_draft()
             self._answer(self._compose(self._thread.messages, options, heard.stopwatch))
 
+    # Language
+
+    def _give_hints(self) -> None:
+        agent, options = self._agent, self._options
+        pinned = agent.language if agent.language not in (None, AUTO) else options.language
+        self._listener.hearing.hints = Hints((*agent.vocabulary, *options.vocabulary), pinned)
+
+    def _voice(self, language: str | None) -> Voice:
+        return voice_for(self._agent, self._speech, self._options.reply.voice, language)
+
+    @property
+    def _language(self) -> str | None:
+        """The caller's, provided that we have a voice for it."""
+        heard = self._listener.hearing.language
+        return self._voice(heard).language if self._options.reply.spoken else heard
+
+    def _as_message(self, heard: Heard) -> Message:
+        tags = [SPOKEN, f"{LANGUAGE}{self._language}"] if self._agent.language == AUTO else [SPOKEN]
+        return replace(Message.of("user", heard.text, tags=tags), id=heard.item_id)
+
     # Replies
 
     def _tool_loop(self, options: ReplyOptions) -> ToolLoop:
-        return ToolLoop(self._agent, self._model, self._thread, options.layer)
+        return ToolLoop(self._first_agent, self._thread, options.layer)
 
     def _compose(
         self, history: Sequence[Message], options: ReplyOptions, stopwatch: Stopwatch | None = None
     ) -> Reply:
-        return Reply(self._setting, self._tool_loop(options).run(history), options, stopwatch)
+        steps = self._tool_loop(options).run(history)
+        return Reply(self._setting, steps, options, stopwatch, self._language)
 
     def _answer(self, reply: Reply) -> None:
         self._owes_reply = False
@@ -220,6 +248,8 @@ class Cascade:
         self._reply = None
         self._listener.set_replying(False)
         self._outputs.update((output.id, output) for output in reply.outputs)
+        self._give_hints()
+        after_reply(self._first_agent, self._thread)
         if outcome is Outcome.COMPLETED:
             self._share.forgive()
         if outcome is Outcome.INTERRUPTED and (tools := self._thread.running_tools):

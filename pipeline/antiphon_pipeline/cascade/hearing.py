@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 
 from antiphon_agents.errors import first_line
 
@@ -16,23 +17,33 @@ logger = logging.getLogger(__name__)
 
 DEADLINE_SECONDS = 30
 SHORTEST_PHRASE_MS = 192
+SHORTEST_LANGUAGE_SAMPLE_SECONDS = 2.0
 
 
 class Hearing:
     def __init__(self, speech: Speech, share: Share, emit: Emit) -> None:
         self.hints = Hints()
+        """A language here is pinned."""
+        self.language: str | None = None
+        """The one that the caller is taken to speak."""
         self._speech, self._share, self._emit = speech, share, emit
         self._clock = asyncio.get_running_loop().time
 
     async def transcribe(self, audio: Audio) -> str:
         due = await self._share.ask_to_transcribe()
+        hints = self.hints
+        if not hints.language:
+            is_telling = audio.seconds >= SHORTEST_LANGUAGE_SAMPLE_SECONDS
+            hints = replace(hints, language=self.language, may_differ=is_telling)
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
-                return (await self._speech.transcriber.transcribe(audio, self.hints, due)).strip()
+                words = await self._speech.transcriber.transcribe(audio, hints, due)
         except Exception as error:
             logger.error("Transcription failed: %s", first_line(error))
             self._emit(Failed("transcription_failed", f"Transcription failed: {first_line(error)}"))
             return ""
+        self.language = words.language or self.language
+        return words.text.strip()
 
     async def judge(self, text: str, audio: Audio, voiced_ms: int, *, over_reply: bool) -> Verdict:
         """A turn model has the last word on whether a thought is finished."""

@@ -2,13 +2,10 @@
 
 import asyncio
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-
-from antiphon_agents import Message
-from antiphon_agents.messages import SPOKEN
 
 from .. import turns
 from ..audio import Audio, Resampler, Samples, join
@@ -40,10 +37,6 @@ class Heard:
     text: str
     item_id: str
     stopwatch: Stopwatch
-
-    @property
-    def message(self) -> Message:
-        return replace(Message.of("user", self.text), id=self.item_id, tags=frozenset({SPOKEN}))
 
 
 class Dialogue(Protocol):

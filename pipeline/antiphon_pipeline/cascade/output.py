@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from antiphon_agents import Message
+from antiphon_agents import Agent, Message
 from antiphon_agents.messages import FALSE_START, INTERRUPTED, SPOKEN
 
 ANSWER_WINDOW_SECONDS = (-1.0, 1.5)
@@ -20,9 +20,9 @@ class _Phrase:
 
 
 class Output:
-    def __init__(self, *, spoken: bool) -> None:
-        self.spoken = spoken
-        self.blank = Message("assistant", (), tags=frozenset({SPOKEN} if spoken else ()))
+    def __init__(self, speaker: Agent, *, spoken: bool) -> None:
+        self.speaker, self.spoken = speaker, spoken
+        self.blank = Message.of("assistant", name=speaker.name, tags=[SPOKEN] if spoken else [])
         self.sent_seconds = 0.0
         self.heard_seconds = 0.0
         """Known once the output has ended."""

@@ -21,6 +21,7 @@ from ..playout import Playout
 from ..speakable import speakable
 from ..speech.base import Speech
 from ..tasks import Tasks
+from .language import voice_for
 from .listener import Listener
 from .output import Output
 from .recordings import Recordings
@@ -41,7 +42,7 @@ SYNTHESIS_DEADLINE_SECONDS = 15
 class Setting:
     """What the replies of one call share."""
 
-    agent: Agent
+    speaker: Callable[[], Agent]
     thread: Thread
     speech: Speech
     share: Share
@@ -61,6 +62,7 @@ class Reply:
         steps: AsyncGenerator[Step],
         options: ReplyOptions,
         stopwatch: Stopwatch | None = None,
+        language: str | None = None,
     ) -> None:
         self.id = new_id("resp")
         self.options = options
@@ -68,8 +70,8 @@ class Reply:
         """The message that is being delivered."""
         self.has_sounded = False
         self._setting, self._stopwatch = setting, stopwatch
-        self._voice = setting.speech.voice(setting.agent.voice or options.voice)
-        self._script = Script(spoken=options.spoken, apology=setting.agent.apology, lap=self._lap)
+        self._language = language
+        self._script = Script(setting.speaker, spoken=options.spoken, lap=self._lap)
         self._voiced: asyncio.Queue[tuple[Line, Audio | None]] = asyncio.Queue()
         self._unsent_seconds = 0.0
         self._released = asyncio.Event()
@@ -108,7 +110,7 @@ class Reply:
 
     async def _before_tool(self, call: ToolCall) -> None:
         await self._released.wait()
-        tool, listener = self._setting.agent.tools.get(call.name), self._setting.listener
+        tool, listener = self._setting.speaker().toolbox.get(call.name), self._setting.listener
         gate = listener.settled if tool and tool.side_effects else listener.may_speak
         while not gate.is_set():
             await gate.wait()
@@ -119,7 +121,7 @@ class Reply:
     async def _synthesize(self) -> None:
         while line := await self._script.lines.get():
             try:
-                audio = await self._speak(line.text) if isinstance(line, Say) else None
+                audio = await self._speak(line) if isinstance(line, Say) else None
             except Exception as error:
                 logger.error("Synthesis failed: %s", first_line(error))
                 failure = Failed("synthesis_failed", f"Synthesis failed: {first_line(error)}")
@@ -128,9 +130,11 @@ class Reply:
             self._voiced.put_nowait((line, audio))
         self._voiced.put_nowait((None, None))
 
-    async def _speak(self, text: str) -> Audio | None:
-        voice, pronunciations = self._voice, self._setting.agent.pronunciations
-        if not (self.options.spoken and (words := speakable(text, voice.language, pronunciations))):
+    async def _speak(self, line: Say) -> Audio | None:
+        agent = line.output.speaker
+        voice = voice_for(agent, self._setting.speech, self.options.voice, self._language)
+        words = self.options.spoken and speakable(line.text, voice.language, agent.pronunciations)
+        if not words:
             return None
         if self._unsent_seconds:
             await self._released.wait()

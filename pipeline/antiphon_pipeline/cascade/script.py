@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from antiphon_agents import AntiphonError, TextDelta, ToolCall, ToolResult
+from antiphon_agents import Agent, AntiphonError, TextDelta, ToolCall, ToolResult
 from antiphon_agents.models.base import Usage
 from antiphon_agents.tool_loop import ClientCall, Step
 
@@ -18,6 +18,7 @@ from .stopwatch import Stage
 logger = logging.getLogger(__name__)
 
 STALL_SECONDS = 0.2
+HOLD_SECONDS, HOLD_AGAIN_SECONDS = 1.2, 8.0
 LONGEST_REPLY_CHARACTERS = 32_000
 
 
@@ -42,14 +43,17 @@ async def recite(text: str) -> AsyncGenerator[Step]:
 
 
 class Script:
-    def __init__(self, *, spoken: bool, apology: str, lap: Callable[[Stage], None]) -> None:
+    def __init__(
+        self, speaker: Callable[[], Agent], *, spoken: bool, lap: Callable[[Stage], None]
+    ) -> None:
+        """`speaker` gives the agent in charge, which a hand-off can change."""
         self.lines: asyncio.Queue[Line] = asyncio.Queue()  # bounded by LONGEST_REPLY_CHARACTERS
         self.usage = Usage()
         self.outputs: list[Output] = []
-        self._spoken, self._apology, self._lap = spoken, apology, lap
+        self._speaker, self._spoken, self._lap = speaker, spoken, lap
         self._splitter = PhraseSplitter()
         self._output: Output | None = None
-        self._stall: asyncio.TimerHandle | None = None
+        self._timer: asyncio.TimerHandle | None = None
         self._characters = 0
 
     async def write(
@@ -61,6 +65,7 @@ class Script:
                     self._follow(step)
                     if isinstance(step, ToolCall):
                         await before_tool(step)
+                        self._wait_for_tools()
                     elif self._characters > LONGEST_REPLY_CHARACTERS:
                         self.usage += Usage(hit_limit=True)
                         break
@@ -71,7 +76,7 @@ class Script:
             logger.exception("The model failed")
             self._fail("The model failed unexpectedly.")
         finally:
-            self._stop_stall_timer()
+            self._stop_timer()
         self._end_output()
         self.lines.put_nowait(None)
 
@@ -82,9 +87,11 @@ class Script:
             case Usage():
                 self.usage += step
             case ToolResult():
+                self._stop_timer()
                 self._lap("tools")
             case ToolCall() | ClientCall():
                 self._lap("model")
+                self._stop_timer()
                 self._end_output()
                 if isinstance(step, ClientCall):
                     self.lines.put_nowait(step)
@@ -95,13 +102,21 @@ class Script:
             if not (text := text.lstrip()):
                 return
             self._lap("model")
-            self._output = Output(spoken=self._spoken)
+            self._output = Output(self._speaker(), spoken=self._spoken)
             self.outputs.append(self._output)
         self._say(self._splitter.feed(text) if self._spoken else [text])
-        self._stop_stall_timer()
-        self._stall = asyncio.get_running_loop().call_later(
-            STALL_SECONDS, lambda: self._say(self._splitter.flush_sentence())
-        )
+        self._after(STALL_SECONDS, lambda: self._say(self._splitter.flush_sentence()))
+
+    def _wait_for_tools(self) -> None:
+        """A slow tool must not sound like a dead line."""
+        if self._spoken:
+            self._after(HOLD_AGAIN_SECONDS if self.outputs else HOLD_SECONDS, self._ask_to_hold)
+
+    def _ask_to_hold(self) -> None:
+        self._lap("tools")
+        self._write_text(self._speaker().holding_phrase)
+        self._end_output()
+        self._wait_for_tools()
 
     def _say(self, phrases: list[str]) -> None:
         for phrase in phrases:
@@ -118,8 +133,12 @@ class Script:
         self._end_output()
         self.lines.put_nowait(Failed("model_failed", message))
         if self._spoken:
-            self._write_text(self._apology)
+            self._write_text(self._speaker().apology)
 
-    def _stop_stall_timer(self) -> None:
-        if self._stall:
-            self._stall.cancel()
+    def _after(self, seconds: float, action: Callable[[], None]) -> None:
+        self._stop_timer()
+        self._timer = asyncio.get_running_loop().call_later(seconds, action)
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()

@@ -22,10 +22,20 @@ class Detector(Protocol):
 class Hints:
     vocabulary: tuple[str, ...] = ()
     language: str | None = None
+    may_differ: bool = False
+    """The language is only the expected one, and gives way to clear evidence."""
+
+
+@dataclass(frozen=True)
+class Words:
+    text: str = ""
+    language: str | None = None
 
 
 class Transcriber(Protocol):
-    async def transcribe(self, audio: Audio, hints: Hints, due: float) -> str:
+    is_multilingual: bool
+
+    async def transcribe(self, audio: Audio, hints: Hints, due: float) -> Words:
         """The words in audio at RATE. Empty if there are none."""
 
 

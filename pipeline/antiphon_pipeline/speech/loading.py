@@ -9,12 +9,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from antiphon_agents.errors import ConfigError
+from antiphon_agents.transcription import DEFAULT_WHISPER, MULTILINGUAL_WHISPER
 
 from ..audio import Audio
 from ..scheduler import Scheduler
 from .base import FRAME_SAMPLES, RATE, Detector, Hints, Speech
 
-DEFAULT_STT = "whisper:openai/whisper-base.en"
+DEFAULT_STT = f"whisper:{DEFAULT_WHISPER}"
+MULTILINGUAL_STT = f"whisper:{MULTILINGUAL_WHISPER}"
 DEFAULT_TTS = "piper:en_US-ljspeech-medium"
 
 Vad = Literal["silero", "webrtc"]

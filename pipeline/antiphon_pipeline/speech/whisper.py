@@ -19,11 +19,11 @@ from faster_whisper.tokenizer import Tokenizer
 from tokenizers import Tokenizer as Vocabulary
 
 from antiphon_agents.errors import ConfigError, first_line
+from antiphon_agents.models.whisper_files import find_whisper
 
 from ..audio import Audio, Waveform
 from ..scheduler import Scheduler
-from .base import RATE, Hints
-from .whisper_files import find_whisper
+from .base import RATE, Hints, Words
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +38,7 @@ TOKENS_PER_SECOND = 9
 SPARE_TOKENS = 4
 LONGEST_HINT_TOKENS = 100
 CONTEXT_TOKENS = 448
+CLEAR_LANGUAGE = 0.85
 
 REPEATS = re.compile(r"^(.+ )\1+$|\b((?:\S+ ){3,}?)\2|\b((?:[^\d\s]+ ){1,2})\3{3}")
 """The whole text twice, three words twice, or one or two words four times."""
@@ -46,13 +47,13 @@ DRAWN_OUT_SOUND = re.compile(r"([^\W\d](?:-?))\1{7}", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class _Decoded:
-    text: str
+    words: Words
     ran_on: bool
     is_noise: bool
 
     @property
     def repeats(self) -> bool:
-        words = "".join(f"{word} " for word in re.findall(r"\w+", self.text.lower()))
+        words = "".join(f"{word} " for word in re.findall(r"\w+", self.words.text.lower()))
         return bool(REPEATS.search(words))
 
 
@@ -66,24 +67,25 @@ class Whisper:
             raise ConfigError(f"Cannot load the transcriber {name}: {first_line(error)}") from error
         self._extract = FeatureExtractor(feature_size=self._model.n_mels)
         self._scheduler = scheduler
+        self.is_multilingual: bool = self._model.is_multilingual
 
-    async def transcribe(self, audio: Audio, hints: Hints, due: float) -> str:
+    async def transcribe(self, audio: Audio, hints: Hints, due: float) -> Words:
         return await self._scheduler.run(lambda stale: self._transcribe(audio, hints, stale), due)
 
-    def _transcribe(self, audio: Audio, hints: Hints, stale: threading.Event) -> str:
+    def _transcribe(self, audio: Audio, hints: Hints, stale: threading.Event) -> Words:
         features = self._extract(audio.waveform, padding=RATE // 10)
         window = max(SHORTEST_WINDOW_SECONDS, math.ceil(audio.seconds) + SPARE_WINDOW_SECONDS)
         for seconds in (window, window + RETRY_EXTRA_SECONDS):
             encoded = self._encode(features, min(seconds, FULL_WINDOW_SECONDS))
             if stale.is_set():
-                return ""
+                return Words()
             decoded = self._decode(encoded, hints, audio.seconds)
             if decoded.is_noise or stale.is_set():
-                return ""
+                return Words()
             if not (decoded.ran_on or decoded.repeats):
-                return decoded.text
+                return decoded.words
         # Twice the same: either the caller did repeat themselves, or this is no speech.
-        return "" if decoded.ran_on and decoded.repeats else decoded.text
+        return Words() if decoded.ran_on and decoded.repeats else decoded.words
 
     def _encode(self, features: Waveform, seconds: int) -> Any:
         silence = features.max() - FEATURE_RANGE
@@ -92,7 +94,7 @@ class Whisper:
         return self._model.encode(ctranslate2.StorageView.from_array(window))
 
     def _decode(self, encoded: Any, hints: Hints, seconds: float) -> _Decoded:
-        tokenizer = self._tokenizer(encoded, hints.language)
+        tokenizer = self._tokenizer(encoded, hints)
         prompt = [*tokenizer.sot_sequence, tokenizer.no_timestamps]
         if hints.vocabulary:
             hint = tokenizer.encode(f" {', '.join(hints.vocabulary)}.")[:LONGEST_HINT_TOKENS]
@@ -111,14 +113,17 @@ class Whisper:
         [tokens], [log_probability] = result.sequences_ids, result.scores
         text = tokenizer.decode(tokens).strip()
         is_noise = _is_made_up(text, log_probability, result.no_speech_prob)
-        return _Decoded(text, len(tokens) >= most, is_noise)
+        return _Decoded(Words(text, tokenizer.language_code), len(tokens) >= most, is_noise)
 
-    def _tokenizer(self, encoded: Any, language: str | None) -> Tokenizer:
-        if not self._model.is_multilingual:
+    def _tokenizer(self, encoded: Any, hints: Hints) -> Tokenizer:
+        if not self.is_multilingual:
             return Tokenizer(self._vocabulary, multilingual=False)
-        if not language or self._vocabulary.token_to_id(f"<|{language}|>") is None:
-            [[(likeliest, _), *_]] = self._model.detect_language(encoded)
-            language = likeliest.strip("<|>")
+        language = hints.language
+        is_unknown = self._vocabulary.token_to_id(f"<|{language}|>") is None
+        if is_unknown or hints.may_differ:
+            [[(likeliest, probability), *_]] = self._model.detect_language(encoded)
+            if is_unknown or probability >= CLEAR_LANGUAGE:
+                language = likeliest.strip("<|>")
         return Tokenizer(self._vocabulary, multilingual=True, task="transcribe", language=language)
 
 

@@ -12,6 +12,7 @@ def upgrade() -> None:
         "antiphon_threads",
         sa.Column("id", sa.Text, primary_key=True),
         sa.Column("state", sa.JSON, nullable=False),
+        sa.Column("revision", sa.Text, nullable=False),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("updated_at", sa.Double, nullable=False),
     )

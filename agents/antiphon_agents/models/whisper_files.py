@@ -10,9 +10,9 @@ import numpy as np
 from ctranslate2.specs import WhisperSpec
 from tokenizers import Tokenizer
 
-from antiphon_agents import model_cache
-from antiphon_agents.errors import ConfigError
-from antiphon_agents.weights import as_float32, is_checkpoint_file, read_json, read_weights
+from .. import model_cache
+from ..errors import ConfigError
+from ..weights import as_float32, is_checkpoint_file, read_json, read_weights
 
 logger = logging.getLogger(__name__)
 

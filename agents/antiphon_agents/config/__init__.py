@@ -1,0 +1,1 @@
+"""Agents from the files that operators write."""

@@ -1,0 +1,142 @@
+"""The keys of antiphon.yaml. The defaults here only make a key optional: the classes' own apply."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
+
+from ..errors import ConfigError
+from ..models.providers import check_model_name
+from .yaml_file import Data, Entry, Expanded
+
+
+def _model_name(name: str) -> str:
+    try:
+        return check_model_name(name)
+    except ConfigError as error:
+        raise ValueError(error) from None
+
+
+ModelName = Annotated[Expanded, AfterValidator(_model_name)]
+Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(gt=0)]
+Temperature = Annotated[float, Field(ge=0, le=2)]
+
+
+class WebhookEntry(Entry):
+    webhook: Expanded
+    name: str
+    description: str = ""
+    method: Annotated[
+        Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda v: str(v).upper())
+    ] = "POST"
+    headers: dict[str, Expanded] = {}
+    parameters: Data = {}
+    side_effects: bool = False
+    confirm: Annotated[bool | str, Field(union_mode="left_to_right")] = False
+    timeout: Seconds = 30
+
+
+class McpEntry(Entry):
+    mcp: Expanded | list[Expanded]
+    headers: dict[str, Expanded] = {}
+    env: dict[str, Expanded] = {}
+    only: Names = []
+    confirm: Names = []
+    timeout: Seconds = 30
+
+
+class WorkflowUse(Entry):
+    workflow: str
+
+
+def _kind_of_tool(given: Any) -> str | None:
+    keys = ["python"] if isinstance(given, str) else given if isinstance(given, dict) else []
+    return next(
+        (f"<{key}>" for key in keys if key in ("python", "webhook", "mcp", "workflow")), None
+    )
+
+
+ToolEntry = Annotated[
+    Annotated[str, Tag("<python>")]
+    | Annotated[WebhookEntry, Tag("<webhook>")]
+    | Annotated[McpEntry, Tag("<mcp>")]
+    | Annotated[WorkflowUse, Tag("<workflow>")],
+    Discriminator(
+        _kind_of_tool,
+        custom_error_type="tool",
+        custom_error_message="Write tools.py:function, or a `webhook`, `mcp` or `workflow` key",
+    ),
+]
+
+
+class MemoryEntry(Entry):
+    summarize: bool = False
+    token_budget: Count = 1
+    preserve: Names = []
+    compression_threshold: float = 1
+    recent_window: Count = 1
+    summary_tokens: Count = 1
+    formatter: str = ""
+    auto_compress: bool = True
+    checkpoint_interval: Count = 1
+
+
+class SharedKeys(Entry):
+    description: str = ""
+    tools: list[ToolEntry] = []
+    model: ModelName = ""
+    models: dict[str, ModelName] = {}
+    fallback_model: ModelName = ""
+    memory: MemoryEntry | None = None
+
+
+class AgentEntry(SharedKeys):
+    instructions: str = ""
+    personality: str = ""
+    handoffs: Names = []
+    capabilities: Names = []
+    output: Data = {}
+    output_attempts: Count = 1
+    model_timeout: Seconds = 1
+    temperature: Temperature = 1
+    max_output_tokens: Count = 1
+    reasoning: bool = False
+    language: str = ""
+    adapt_to_mood: bool = False
+    allow_private_urls: bool = False
+    greeting: str = ""
+    idle_prompt: str = ""
+    idle_seconds: Seconds = 1
+    holding_phrase: str = ""
+    apology: str = ""
+    voice: str = ""
+    voices: Names = []
+    vocabulary: Names = []
+    pronunciations: dict[str, str] = {}
+    client_layer: bool = True
+
+
+class StepEntry(Entry):
+    id: str
+    prompt: str
+    description: str = ""
+    max_output_tokens: Count = 1
+    temperature: Temperature = 1
+    kind: str = ""
+    tools: Names = []
+    attempts: Count = 1
+
+
+class WorkflowEntry(SharedKeys):
+    steps: list[StepEntry]
+    name: str = ""
+    system_prompt: str = ""
+    context: Data = {}
+    timeout: Seconds = 1
+    max_iterations: Count = 1
+
+
+class AppEntry(Entry):
+    agents: dict[str, AgentEntry] = Field(min_length=1)
+    workflows: dict[str, WorkflowEntry] = {}

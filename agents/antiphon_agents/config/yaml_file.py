@@ -1,0 +1,133 @@
+"""Reading YAML into a shape, with errors that name the file, the key and the fix."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import pydantic
+import yaml
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from ..errors import ConfigError, first_line, suggest
+
+JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?", re.IGNORECASE)
+FIXES = {
+    "missing": "This key is required. Add it",
+    "list_type": "Write a list, with a dash before each entry",
+    "dict_type": "Write `key: value` lines, indented under it",
+    "model_type": "Write `key: value` lines, indented under it",
+    "string_type": "Write text. Put it in quotes if it has a colon or begins with a bracket",
+    "bool_parsing": "Write true or false",
+}
+
+
+class Entry(pydantic.BaseModel):
+    """A mapping with known keys. One that is left empty counts as absent."""
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return {} if given is None else given
+        for key in given:
+            if key not in cls.model_fields:
+                fix = {"key": key, "fix": suggest(str(key), cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "There is no such key. {fix}", fix)
+        return {key: value for key, value in given.items() if value is not None}
+
+    def given(self, *left_out: str) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in self.model_fields_set - {*left_out}}
+
+
+Shape = TypeVar("Shape", bound=Entry)
+
+
+class _Unquoted(str):
+    pass
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves `no`, `007` and `9:30` as they were typed. The shape says what is a number."""
+
+    yaml_implicit_resolvers = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_scalar(self, node: Any) -> Any:
+        text = super().construct_scalar(node)
+        return text if getattr(node, "style", None) else _Unquoted(text)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"{key.value} is given twice. Remove one"
+                raise yaml.MarkedYAMLError(None, None, problem, key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _typed(value: Any) -> Any:
+    match value:
+        case dict():
+            return {str(key): _typed(inner) for key, inner in value.items()}
+        case list():
+            return [_typed(inner) for inner in value]
+        case _Unquoted():
+            return json.loads(value.lower()) if JSON_LITERAL.fullmatch(value) else str(value)
+    return value
+
+
+def _expand(text: str) -> str:
+    def look_up(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise ValueError(f"{found[1]} is not set. Put it in the environment or in .env")
+        return os.environ[found[1]]
+
+    return re.sub(r"\$\{(\w+)\}", look_up, text)
+
+
+Data = Annotated[dict[str, Any], pydantic.BeforeValidator(_typed)]
+"""Free-form, so numbers and booleans are told by how they are written, as in JSON."""
+Expanded = Annotated[str, pydantic.AfterValidator(_expand)]
+"""With `${NAME}` taken from the environment."""
+
+
+def read_yaml(file: Path, shape: type[Shape]) -> Shape:
+    try:
+        data = yaml.load(file.read_bytes(), _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        fix = " Check its indentation (spaces only), and quote text that has a colon."
+        is_syntax = type(error) is not yaml.MarkedYAMLError
+        raise ConfigError(f"{file}, line {line}: {error.problem}.{fix * is_syntax}") from None
+    except (yaml.YAMLError, OSError, RecursionError) as error:
+        raise ConfigError(f"Cannot read {file} as UTF-8 text: {first_line(error)}.") from None
+    try:
+        return shape.model_validate(data)
+    except pydantic.ValidationError as error:
+        raise ConfigError("\n".join(_describe(file, each) for each in error.errors())) from None
+
+
+@contextmanager
+def blaming(file: Path, key: str) -> Iterator[None]:
+    """The innermost key is the one that an error names."""
+    try:
+        yield
+    except ConfigError as error:
+        if str(error).startswith(f"{file}: "):
+            raise
+        raise ConfigError(f"{file}: {key}: {error}") from error.__cause__
+
+
+def _describe(file: Path, error: ErrorDetails) -> str:
+    path = [*error["loc"], *([error["ctx"]["key"]] if error["type"] == "unknown_key" else [])]
+    key = ".".join(str(part) for part in path if not str(part).startswith("<"))  # a union's tag
+    problem = FIXES.get(error["type"], error["msg"].removeprefix("Value error, "))
+    end = "" if problem.endswith((".", "?")) else "."
+    return f"{file}: {key or 'the top level'}: {problem}{end}"

@@ -1,0 +1,62 @@
+"""Images and audio, from wherever they are to a data: URL that a thread can keep."""
+
+import base64
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import anyio.to_thread
+import puremagic
+
+from .errors import InputError
+from .fetch import fetch
+from .messages import Audio, Image
+
+LARGEST_BYTES = 25 * 2**20
+URL = re.compile(r"\w+://")
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+Media = TypeVar("Media", Image, Audio)
+
+
+async def load_media(part: Media, allow_private_urls: bool) -> Media:
+    data = await read_source(part.source, allow_private_urls)
+    return await anyio.to_thread.run_sync(_embed, part, data)
+
+
+def _embed(part: Media, data: bytes) -> Media:
+    try:
+        media_type = puremagic.from_string(data, mime=True)
+    except (puremagic.PureError, ValueError):
+        media_type = "application/octet-stream"
+    if isinstance(part, Image) and media_type not in IMAGE_TYPES:
+        raise InputError("An image must be a PNG, JPEG, GIF or WebP file.")
+    return replace(part, source=f"data:{media_type};base64,{base64.b64encode(data).decode()}")
+
+
+def split_data_url(source: object) -> tuple[str, str]:
+    """The media type, and the data in base64."""
+    header, _, data = str(source).partition(",")
+    return header.removeprefix("data:").partition(";")[0], data
+
+
+async def read_source(source: str | bytes | Path, allow_private_urls: bool) -> bytes:
+    if isinstance(source, str) and URL.match(source):
+        return await fetch(source, LARGEST_BYTES, allow_private=allow_private_urls)
+    data = source if isinstance(source, bytes) else await anyio.to_thread.run_sync(_read, source)
+    if len(data) > LARGEST_BYTES:
+        raise InputError(f"The limit for an image or a sound is {LARGEST_BYTES // 2**20} MiB.")
+    return data
+
+
+def _read(source: str | Path) -> bytes:
+    try:
+        if str(source).startswith("data:"):
+            return base64.b64decode(split_data_url(source)[1])
+        with Path(source).expanduser().open("rb") as file:
+            return file.read(LARGEST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {source}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"This is neither a path nor a valid data: URL: {error}.") from None

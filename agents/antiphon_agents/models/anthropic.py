@@ -1,0 +1,169 @@
+"""Anthropic's models, through the Messages API."""
+
+import json
+import re
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import suppress
+from typing import Any
+
+from ..errors import ModelError
+from ..media import split_data_url
+from ..messages import Image, Part, Thought, ToolCall, ToolResult, words
+from .alternation import alternate
+from .base import ModelEvent, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
+from .sdk import Json, SdkModel, Wishes
+
+DEFAULT_OUTPUT_TOKENS = 8192
+THINKING_TOKENS = 4096
+"""Added to a limit on the answer, since thinking counts against it."""
+LIMIT_REASONS = ("max_tokens", "model_context_window_exceeded")
+OFF, BETWEEN_TOOLS = {"type": "disabled"}, {"type": "between_tools"}
+SHOWN = {"type": "adaptive", "display": "summarized"}
+
+
+class AnthropicModel(SdkModel):
+    """It sends no temperature, which this version of the API refuses."""
+
+    _package, _client_class = "anthropic", "AsyncAnthropic"
+
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
+        await self._connect()
+        reader = _Reader(self.name)
+        with self._as_model_errors():
+            async with await self._create(self._body(request), self._wishes(request)) as events:
+                async for event in events:
+                    yield reader.read(event.to_dict(warnings=False))
+        if not reader.is_finished:
+            raise ModelError(f"The answer from {self.name} broke off.")
+
+    def _endpoint(self, client: Any) -> Any:
+        return client.messages.create
+
+    @property
+    def _least_thinking(self) -> list[Json]:
+        if re.search(r"(opus|fable|mythos)-5", self._model):
+            return []
+        return [BETWEEN_TOOLS] if re.search(r"sonnet-5-\d", self._model) else [OFF, BETWEEN_TOOLS]
+
+    def _body(self, request: ModelRequest) -> Json:
+        system, turns = alternate(request.messages)
+        messages: list[Json] = []
+        for role, parts in turns:
+            blocks = [block for part in parts for block in _blocks(part)]
+            if role == "user" and messages and messages[-1]["role"] == "user":
+                messages[-1]["content"] += blocks  # after the tools' results
+            else:
+                messages.append({"role": "user" if role == "tool" else role, "content": blocks})
+        limit = request.max_output_tokens or DEFAULT_OUTPUT_TOKENS
+        limit += THINKING_TOKENS if request.reasoning or not self._least_thinking else 0
+        body: Json = {"model": self._model, "max_tokens": limit, "messages": messages}
+        if system:
+            body["system"] = system
+        if request.tools:
+            body["tools"] = [
+                {
+                    "name": t.name,
+                    "description": t.description,
+                    "input_schema": _object(t.parameters),
+                }
+                for t in request.callable_tools or request.tools
+            ]
+        return body
+
+    def _wishes(self, request: ModelRequest) -> Wishes:
+        thinking = [SHOWN] if request.reasoning else self._least_thinking
+        choice: Json | None = {"type": "none"} if request.tool_choice == "none" else None
+        if request.forces_tool and thinking[:1] == [OFF]:  # a model that thinks cannot be forced
+            named = isinstance(tool := request.tool_choice, ToolSpec) and tool.name
+            choice = {"type": "tool", "name": named} if named else {"type": "any"}
+        return {
+            "tool_choice": [choice] if request.tools else [],
+            "thinking": thinking,
+            "output_config": [] if thinking else [{"effort": "low"}],
+            "cache_control": [{"type": "ephemeral"}],
+        }
+
+
+class _Reader:
+    """Puts a stream's blocks together."""
+
+    def __init__(self, model_name: str) -> None:
+        self.is_finished = False
+        self._model_name = model_name
+        self._blocks: dict[int, Json] = {}
+        self._counts: Json = {}
+        self._stop_reason: str | None = None
+
+    def read(self, event: Json) -> ModelEvent:
+        match event:
+            case {"type": "message_start", "message": {"usage": dict(counts)}}:
+                self._counts = counts
+            case {"type": "content_block_start", "index": index, "content_block": block}:
+                self._blocks[index] = block
+            case {"type": "content_block_delta", "index": index, "delta": delta}:
+                return self._extend(self._blocks.setdefault(index, {}), delta)
+            case {"type": "content_block_stop", "index": index}:
+                return self._finish(self._blocks.pop(index, {}))
+            case {"type": "message_delta", "delta": delta}:
+                self._counts |= {key: n for key, n in (event.get("usage") or {}).items() if n}
+                self._stop_reason = delta.get("stop_reason")
+            case {"type": "message_stop"}:
+                return self._end()
+        return TextDelta("")
+
+    def _extend(self, block: Json, delta: Json) -> ModelEvent:
+        for key in delta.keys() & {"thinking", "signature", "partial_json"}:
+            block[key] = (block.get(key) or "") + delta[key]
+        thinking = delta.get("thinking")
+        return Reasoning(thinking) if thinking else TextDelta(delta.get("text", ""))
+
+    def _finish(self, block: Json) -> ModelEvent:
+        match block:
+            case {"type": "tool_use", "id": call_id, "name": name}:
+                arguments = block.get("partial_json") or json.dumps(block.get("input") or {})
+                return ToolCall(call_id, name, arguments)
+            case {"type": "thinking" | "redacted_thinking"}:
+                return Thought(block)
+        return TextDelta("")
+
+    def _end(self) -> Usage:
+        if self._stop_reason == "refusal":
+            raise ModelError(f"{self._model_name} declined to answer.")
+        self.is_finished = True
+        read = sum(
+            count or 0 for key, count in self._counts.items() if key.endswith("input_tokens")
+        )
+        return Usage(read, self._counts.get("output_tokens", 0), self._stop_reason in LIMIT_REASONS)
+
+
+def _blocks(part: Part) -> Iterator[Json]:
+    match part:
+        case Thought(block):
+            yield block
+        case Image(source):
+            media_type, data = split_data_url(source)
+            image = {"type": "base64", "media_type": media_type, "data": data}
+            yield {"type": "image", "source": image}
+        case ToolCall(call_id, name, arguments):
+            yield {"type": "tool_use", "id": _id(call_id), "name": name, "input": _input(arguments)}
+        case ToolResult(call_id, output, is_error):
+            outcome = {"content": output.strip() or "(empty)", "is_error": is_error}
+            yield {"type": "tool_result", "tool_use_id": _id(call_id), **outcome}
+        case _ if (text := words([part])).strip():
+            yield {"type": "text", "text": text}
+
+
+def _id(call_id: str) -> str:
+    """Other providers' ids can hold characters that Anthropic refuses."""
+    return re.sub(r"[^A-Za-z0-9_-]", lambda found: f"_{ord(found[0])}_", call_id)
+
+
+def _input(arguments: str) -> Json:
+    with suppress(ValueError):
+        if isinstance(value := json.loads(arguments), dict):
+            return value
+    return {}
+
+
+def _object(schema: Any) -> Json:
+    return {"type": "object", **schema}

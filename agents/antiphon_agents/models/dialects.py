@@ -1,0 +1,67 @@
+"""Where Groq, DeepSeek and Ollama depart from plain Chat Completions."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+
+from ..errors import ModelError
+from ..messages import Part, Thought
+from .base import ModelEvent, ModelRequest, Reasoning, Usage
+from .chat import ChatModel
+from .sdk import Json, Wishes
+
+
+class GroqModel(ChatModel):
+    def _wishes(self, request: ModelRequest) -> Wishes:
+        least = "low" if "gpt-oss" in self._model else "none" if "qwen3" in self._model else None
+        return {
+            **super()._wishes(request),
+            "reasoning_effort": [] if request.reasoning else [least],
+        }
+
+    def _response_format(self, schema: Any) -> Json | None:
+        return None  # Groq does not stream it
+
+    def _usage(self, chunk: Any) -> Usage | None:
+        match getattr(chunk, "x_groq", None):
+            case {"error": str(reason)}:
+                raise ModelError(f"The answer from {self.name} broke off: {reason}")
+            case {"usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}}:
+                return Usage(read, written)
+        return super()._usage(chunk)
+
+
+class DeepSeekModel(ChatModel):
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
+        thinking = ""
+        async with aclosing(super().stream(request)) as events:
+            async for event in events:
+                thinking += event.text if isinstance(event, Reasoning) else ""
+                yield event
+        if thinking:
+            yield Thought(thinking)
+
+    def _wishes(self, request: ModelRequest) -> Wishes:
+        mode = "enabled" if request.reasoning and not request.forces_tool else "disabled"
+        return {**super()._wishes(request), "thinking": [{"type": mode}]}
+
+    def _response_format(self, schema: Any) -> Json | None:
+        return {"type": "json_object"}
+
+    def _assistant(self, parts: Sequence[Part]) -> Json:
+        """It wants the field even on messages that it did not think about."""
+        thinking = "".join(part.block for part in parts if isinstance(part, Thought))
+        return super()._assistant(parts) | {"reasoning_content": thinking}
+
+
+class OllamaModel(ChatModel):
+    history_tokens = 2500
+    """Ollama's context cannot be set on this route, and it cuts an overflow silently."""
+
+    def _body(self, request: ModelRequest) -> Json:
+        return super()._body(replace(request, tools=request.callable_tools, tool_choice="auto"))
+
+    def _wishes(self, request: ModelRequest) -> Wishes:
+        efforts = [] if request.reasoning else ["none"]
+        return {**super()._wishes(request), "reasoning_effort": efforts}

@@ -1,0 +1,67 @@
+"""Tools for a model that was never taught them.
+
+It is asked two small questions, which tool and with what arguments, and each answer is held to a
+schema while it is decoded.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..messages import Message, ToolCall
+from .base import Model, ModelRequest, TextDelta, ToolSpec, Usage
+
+NO_TOOL = ToolSpec("chat", "Small talk, greetings, thanks and general knowledge.", {})
+ARGUMENT_TOKENS = 150
+CONTEXT_MESSAGES = 3
+
+
+async def choose_call(model: Model, request: ModelRequest) -> tuple[ToolCall | None, Usage]:
+    """At most one call for each message of the user's, since small models go round in circles."""
+    tools = {spec.name: spec for spec in request.callable_tools}
+    last_call = next((m.tool_call for m in reversed(request.messages[-2:]) if m.tool_call), None)
+    if not tools or (last_call and last_call.name in tools and request.messages[-1].tool_result):
+        return None, Usage()
+    said = [m for m in request.messages if m.role != "system" and m.text][-CONTEXT_MESSAGES:]
+    options = [*tools.values(), *([] if request.forces_tool else [NO_TOOL])]
+    name, usage = await _decode(
+        model, _which_tool(options, said), {"enum": [o.name for o in options]}
+    )
+    if not (spec := tools.get(name.strip().strip('"'))):
+        return None, usage
+    if not spec.parameters.get("properties"):
+        return ToolCall("", spec.name, "{}"), usage
+    arguments, more = await _decode(model, _which_arguments(spec, said), spec.parameters)
+    return ToolCall("", spec.name, arguments), usage + more
+
+
+def without_tools(request: ModelRequest) -> ModelRequest:
+    """Results become notes, since the model's chat template has no place for them."""
+    messages = [
+        Message.of("system", m.tool_result.output) if m.tool_result else m.with_text(m.text)
+        for m in request.messages
+        if m.tool_result or m.text
+    ]
+    return replace(request, messages=messages, tools=())
+
+
+def _which_tool(options: Sequence[ToolSpec], said: Sequence[Message]) -> list[Message]:
+    menu = "\n".join(f"{option.name}: {option.description}" for option in options)
+    return [Message.of("system", f"Name the tool for the user's request.\n{menu}"), *said]
+
+
+def _which_arguments(spec: ToolSpec, said: Sequence[Message]) -> list[Message]:
+    task = f"Give the arguments for {spec.name} as JSON: {json.dumps(spec.parameters)}"
+    return [Message.of("system", task), *said]
+
+
+async def _decode(
+    model: Model, messages: Sequence[Message], schema: Mapping[str, Any]
+) -> tuple[str, Usage]:
+    request = ModelRequest(
+        messages, max_output_tokens=ARGUMENT_TOKENS, temperature=0, output_schema=schema
+    )
+    events = [event async for event in model.stream(request)]
+    text = "".join(event.text for event in events if isinstance(event, TextDelta))
+    return text, sum((event for event in events if isinstance(event, Usage)), Usage())

@@ -1,0 +1,176 @@
+"""Tools made from functions."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import functools
+import inspect
+import logging
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, get_type_hints, overload
+
+import docstring_parser
+import pydantic
+import pydantic_core
+
+from ..calling import call_anything
+from ..errors import AntiphonError, ConfigError
+from ..media import load_media
+from ..messages import Image, ToolCall, ToolResult
+from ..models.base import ToolSpec
+from ..schemas import Schema
+from ..thread import Thread
+
+if TYPE_CHECKING:
+    from ..agent import Agent
+
+logger = logging.getLogger(__name__)
+
+NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """Given to a parameter of this type, which the model does not see."""
+
+    thread: Thread
+    agent: Agent
+
+
+class ToolOptions(TypedDict, total=False):
+    name: str | None
+    description: str | None
+    side_effects: bool
+    confirm: str | bool
+    timeout: float
+
+
+class Tool:
+    """A function that an agent may call. Make one with `@tool`; calling it calls the function."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        side_effects: bool = False,
+        confirm: str | bool = False,
+        timeout: float = 30,
+    ) -> None:
+        """With `parameters`, a JSON Schema, the function takes the arguments as one dict."""
+        functools.update_wrapper(self, function)
+        self.name = name or function.__name__
+        if not re.fullmatch(NAME_PATTERN, self.name):
+            raise ConfigError(f"The tool name {self.name!r} must be 1-64 letters, digits, _ or -.")
+        self.side_effects, self.confirm, self.timeout = (
+            side_effects or bool(confirm),
+            confirm,
+            timeout,
+        )
+        self._function = function
+        hints = get_type_hints(function, include_extras=True)
+        self._context_names = [name for name, hint in hints.items() if hint is ToolContext]
+        self._arguments = Schema(self._model(hints) if parameters is None else parameters)
+        self.spec = self._describe(description)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    def __get__(self, owner: object, _: type | None = None) -> Self:
+        """As a method, it is bound to its object."""
+        if owner is None or "self" not in inspect.signature(self._function).parameters:
+            return self
+        bound = copy.copy(self)
+        bound._function = functools.partial(self._function, owner)
+        return bound
+
+    def read_arguments(self, call: ToolCall) -> dict[str, Any]:
+        """Raises ValueError, with a message for the model."""
+        parsed = self._arguments.parse(call.arguments.strip() or "{}")
+        if not isinstance(parsed, pydantic.BaseModel):
+            return dict(parsed)
+        return {str(type(parsed).model_fields[key].alias): value for key, value in parsed}
+
+    async def answer(self, call: ToolCall, context: ToolContext) -> ToolResult:
+        """Run a model's call. A failure becomes a result that the model can act on."""
+        try:
+            arguments = self.read_arguments(call)
+        except ValueError as error:
+            return ToolResult(call.id, f"Invalid arguments: {error}", True)
+        run = functools.partial(self._function, **dict.fromkeys(self._context_names, context))
+        if self._arguments.is_typed:
+            run = functools.partial(run, **arguments)
+        else:
+            run = functools.partial(run, arguments)
+        deadline = asyncio.timeout(self.timeout)
+        try:
+            async with deadline:
+                return await _as_result(call, await call_anything(run), context)
+        except AntiphonError as error:
+            return ToolResult(call.id, str(error), True)
+        except Exception as error:
+            if deadline.expired():
+                return ToolResult(call.id, f"The tool gave no answer in {self.timeout:g} s.", True)
+            logger.exception("The tool %s failed", self.name)
+            return ToolResult(call.id, f"{type(error).__name__}: {error}", True)
+
+    def _model(self, hints: dict[str, Any]) -> type[pydantic.BaseModel]:
+        fields: dict[str, Any] = {}
+        for name, parameter in inspect.signature(self._function).parameters.items():
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise ConfigError(f"The tool {self.name} can only have named parameters: {name}.")
+            if name not in ("self", *self._context_names):
+                default = ... if parameter.default is parameter.empty else parameter.default
+                # An alias, because pydantic keeps names such as `json` and `schema` for itself.
+                field = pydantic.Field(default, alias=name)
+                fields[f"argument_{name}"] = (hints.get(name, Any), field)
+        try:
+            return pydantic.create_model(self.name, **fields)
+        except pydantic.PydanticUserError as error:
+            raise ConfigError(
+                f"The tool {self.name} has a parameter whose type JSON cannot express."
+            ) from error
+
+    def _describe(self, description: str | None) -> ToolSpec:
+        docstring = docstring_parser.parse(inspect.getdoc(self._function) or "")
+        schema = {key: value for key, value in self._arguments.json.items() if key != "title"}
+        properties = schema.setdefault("properties", {})
+        for documented in docstring.params:
+            if documented.arg_name in properties and documented.description:
+                properties[documented.arg_name]["description"] = documented.description
+        return ToolSpec(self.name, (description or docstring.description or "").strip(), schema)
+
+
+@overload
+def tool(function: Callable[..., Any], /) -> Tool: ...
+@overload
+def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Make a tool from a function's name, type hints and docstring. See docs/tools.md."""
+    return Tool(function, **options) if function else functools.partial(Tool, **options)
+
+
+async def _as_result(call: ToolCall, value: Any, context: ToolContext) -> ToolResult:
+    parts = value if isinstance(value, list | tuple) else [value]
+    if images := [part for part in parts if isinstance(part, Image)]:
+        loaded = [await load_media(image, context.agent.allow_private_urls) for image in images]
+        texts = [as_text(part) for part in parts if not isinstance(part, Image)]
+        output = "\n".join([*texts, "The user has been shown the image."])
+        return ToolResult(call.id, output, images=tuple(loaded))
+    return ToolResult(call.id, as_text(value))
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return "Done."
+    return value if isinstance(value, str) else pydantic_core.to_json(value, fallback=str).decode()
+
+
+def tool_name(text: str) -> str:
+    """The nearest name that every provider accepts."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", text)[:64]

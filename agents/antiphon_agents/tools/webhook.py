@@ -1,0 +1,62 @@
+"""A tool that is an HTTP request."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from typing import Any, Unpack
+from urllib.parse import quote
+
+import httpx2
+
+from ..errors import ConfigError, ToolError, first_line
+from ..fetch import read_body
+from .function import Tool, ToolOptions
+
+LARGEST_ANSWER_BYTES = 256 * 2**10
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+def webhook(
+    url: str,
+    parameters: Mapping[str, Any] | None = None,
+    method: str = "POST",
+    headers: Mapping[str, str] | None = None,
+    **options: Unpack[ToolOptions],
+) -> Tool:
+    """Arguments fill the URL's {placeholders}. The rest go in the query of a GET, else as JSON."""
+    if not re.match(r"https?://[^/{}]+(/|$)", url):
+        raise ConfigError("The url must begin with http:// or https:// and a fixed host.")
+    schema = {"type": "object", **(parameters or {})}
+    if parameters and schema.keys() - {"type"} and "properties" not in schema:
+        raise ConfigError("`parameters` is a JSON Schema. Put each parameter under `properties`.")
+    placed = PLACEHOLDER.findall(url)
+    if unknown := set(placed) - set(schema.get("required", ())):
+        raise ConfigError(f"The url uses {{{unknown.pop()}}}. Make it a required parameter.")
+
+    async def request(arguments: dict[str, Any]) -> str:
+        target = httpx2.URL(PLACEHOLDER.sub(lambda found: _segment(arguments[found[1]]), url))
+        declared = schema.get("properties", {}).keys() - {*placed, *target.params}
+        rest = {name: value for name, value in arguments.items() if name in declared}
+        if in_query := method in ("GET", "DELETE"):
+            target = target.copy_merge_params(rest) if rest else target
+        try:
+            async with (
+                await asyncio.to_thread(httpx2.AsyncClient, headers=headers, timeout=None) as http,
+                http.stream(method, target, json=None if in_query else rest) as response,
+            ):
+                body = await read_body(response, LARGEST_ANSWER_BYTES)
+        except (httpx2.HTTPError, ValueError) as error:
+            raise ToolError(f"The request failed: {first_line(error)}.") from error
+        text = body.decode(response.encoding or "utf-8", "replace")
+        if not response.is_success:
+            raise ToolError(f"The service answered {response.status_code}: {text[:500]}")
+        return text or "Done."
+
+    options.setdefault("side_effects", method != "GET")
+    return Tool(request, parameters=schema, **options)
+
+
+def _segment(value: Any) -> str:
+    if str(value) in ("", ".", ".."):
+        raise ToolError(f"{value!r} cannot be part of a URL.")
+    return quote(str(value), safe="")

@@ -1,0 +1,71 @@
+"""The words in a sound file. The libraries for it are imported on first use."""
+
+import functools
+import io
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+import anyio.to_thread
+
+from .cores import usable_cores
+from .errors import InputError, first_line
+from .media import read_source
+from .runtime import current_runtime
+
+DEFAULT_WHISPER = "openai/whisper-base.en"
+MULTILINGUAL_WHISPER = "openai/whisper-base"
+RATE = 16_000
+LONGEST_MINUTES = 30
+FORMATS = "wav,mp3,flac,ogg,mov,matroska,aac,aiff,caf,amr,au"
+"""Not playlists, which would make FFmpeg open other files."""
+
+_loading = threading.Lock()
+
+
+async def transcribe(source: bytes | str | Path, *, allow_private_urls: bool = False) -> str:
+    """The words in a sound file, given as its bytes, its path or its URL."""
+    samples = await anyio.to_thread.run_sync(_decode, await read_source(source, allow_private_urls))
+    if lent := current_runtime().transcriber:
+        return await lent(samples)
+    return await anyio.to_thread.run_sync(_transcribe, samples, abandon_on_cancel=True)
+
+
+def _decode(data: bytes) -> Any:
+    import av
+    import numpy as np
+
+    resampler, pieces, length = av.AudioResampler("flt", "mono", RATE), [], 0
+    try:
+        with av.open(
+            io.BytesIO(data), "r", container_options={"format_whitelist": FORMATS}
+        ) as file:
+            for frame in file.decode(audio=0):
+                for resampled in resampler.resample(frame):
+                    pieces.append(resampled.to_ndarray()[0])
+                    length += resampled.samples
+                if length > LONGEST_MINUTES * 60 * RATE:
+                    raise InputError(f"The limit for a sound is {LONGEST_MINUTES} minutes.")
+    except (av.FFmpegError, IndexError, ValueError, OSError) as error:
+        raise InputError(f"This is not a sound file: {first_line(error)}.") from None
+    return np.concatenate([np.zeros(0, np.float32), *pieces])
+
+
+def _transcribe(samples: Any) -> str:
+    with _loading:
+        whisper = _load(
+            os.getenv("ANTIPHON_STT", "").removeprefix("whisper:") or MULTILINGUAL_WHISPER
+        )
+    segments, _ = whisper.transcribe(samples, vad_filter=True)
+    return "".join(segment.text for segment in segments).strip()
+
+
+@functools.cache
+def _load(name: str) -> Any:
+    from faster_whisper import WhisperModel
+
+    from .models.whisper_files import find_whisper
+
+    folder = str(find_whisper(name))
+    return WhisperModel(folder, "cpu", compute_type="int8", cpu_threads=usable_cores())

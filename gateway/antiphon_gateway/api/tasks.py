@@ -1,0 +1,75 @@
+"""Tasks over HTTP, and the agents that take them."""
+
+from contextlib import suppress
+
+from fastapi import APIRouter, Request, Response, WebSocket, WebSocketDisconnect
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+
+from antiphon_agents import Task
+
+from ..bodies import limited
+from ..errors import ApiError, Json, read_object, validate
+from ..gateway import Gateway
+from .event_stream import EventStream
+from .remote import RemoteAgents
+from .roster import Roster
+
+LARGEST_TASK_MEBIBYTES = 16
+STATUSES = {"invalid_input": 400, "task_failed": 500, "storage_failed": 503, "task_timeout": 504}
+
+
+class TaskRequest(BaseModel, extra="forbid"):
+    type: str = Field(min_length=1, max_length=256)
+    description: str = ""
+    inputs: Json = {}
+    agents: list[str] = Field([], max_length=100)
+    stream: bool = False
+    timeout: float = Field(300, gt=0, le=3600)
+
+
+def task_routes(gateway: Gateway) -> APIRouter:
+    router, roster = APIRouter(prefix="/api/v1"), Roster(gateway.agents.values())
+
+    @router.post("/tasks")
+    async def run_task(request: Request) -> Response:
+        await gateway.auth.require_operator(request)
+        body = await limited(request, LARGEST_TASK_MEBIBYTES).body()
+        asked = validate(TaskRequest, {k: v for k, v in read_object(body).items() if v is not None})
+        await gateway.ready()
+        gateway.runtime.activate()
+        task = Task(asked.type, asked.description, asked.inputs)
+        worker = roster.choose(task.type, asked.agents)
+        identity = {"id": task.id, "agent": worker.name}
+        events = worker.work_on(task, asked.timeout)
+        if asked.stream or "text/event-stream" in request.headers.get("accept", ""):
+            return EventStream(events, identity)
+        *_, last = [event async for event in events]
+        if error := last.get("error"):
+            raise ApiError(error["code"], error["message"], status=STATUSES.get(error["code"], 502))
+        outcome = identity | last | {"type": task.type, "status": "completed"}
+        return Response(to_json(outcome), media_type="application/json")
+
+    @router.get("/agents")
+    async def list_agents(request: Request) -> Json:
+        await gateway.auth.require_operator(request)
+        described = [
+            {key: getattr(worker, key) for key in ("name", "description", "capabilities")}
+            | {"remote": worker.is_remote}
+            for worker in roster.workers
+        ]
+        return {"data": described}
+
+    @router.websocket("/agents/connect")
+    async def connect_agents(socket: WebSocket) -> None:
+        await socket.accept()
+        remote = RemoteAgents(socket)
+        with suppress(WebSocketDisconnect):
+            try:
+                await gateway.auth.require_operator(socket)
+                await remote.serve(roster)
+            except ApiError as error:
+                if await remote.send({"type": "error", "error": error.body}):
+                    await socket.close(1008)
+
+    return router

@@ -1,0 +1,73 @@
+"""Listing, reading and deleting stored threads."""
+
+import base64
+
+import anyio.to_thread
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import BaseModel, Field, TypeAdapter
+from pydantic_core import to_json
+
+from antiphon_agents.tasks.wire import camel_keys, message_json
+
+from ..errors import ApiError, Json, validate
+from ..gateway import Gateway
+
+CURSOR = TypeAdapter(tuple[float, str])
+
+
+class PageQuery(BaseModel, extra="forbid"):
+    limit: int = Field(20, ge=1, le=100)
+    after: str = ""
+
+
+def thread_routes(gateway: Gateway) -> APIRouter:
+    guard = Depends(gateway.auth.require_operator)
+    router = APIRouter(prefix="/api/v1/threads", dependencies=[guard])
+
+    @router.get("")
+    async def list_threads(request: Request) -> Json:
+        query = validate(PageQuery, dict(request.query_params))
+        rows = await gateway.store.page(query.limit + 1, _read_cursor(query.after))
+        page = rows[: query.limit]
+        following = _cursor(page[-1]) if len(rows) > len(page) else None
+        return {"data": [camel_keys(row) for row in page], "next": following}
+
+    @router.get("/{thread_id:path}")
+    async def read_thread(thread_id: str) -> Response:
+        thread = await gateway.runtime.threads.find(thread_id)
+        if not thread:
+            raise _not_found(thread_id)
+        messages, state = thread.messages, dict(thread.state)
+        fields = {"id": thread.id, "state": state, "context": camel_keys(thread.context)}
+
+        def encode() -> bytes:
+            return to_json(
+                fields | {"history": [message_json(m, with_media=True) for m in messages]}
+            )
+
+        return Response(await anyio.to_thread.run_sync(encode), media_type="application/json")
+
+    @router.delete("/{thread_id:path}")
+    async def delete_thread(thread_id: str) -> Json:
+        await gateway.runtime.threads.forget(thread_id)
+        if not await gateway.store.delete(thread_id):
+            raise _not_found(thread_id)
+        return {"id": thread_id, "deleted": True}
+
+    return router
+
+
+def _cursor(row: Json) -> str:
+    data = CURSOR.dump_json((row["created_at"], row["id"]))
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def _read_cursor(text: str) -> tuple[float, str] | None:
+    try:
+        return CURSOR.validate_json(base64.urlsafe_b64decode(f"{text}==")) if text else None
+    except ValueError:
+        raise ApiError("invalid_value", "'after' must be a page's 'next'.", "after") from None
+
+
+def _not_found(thread_id: str) -> ApiError:
+    return ApiError("thread_not_found", f"There is no thread {thread_id[:80]!r}.", status=404)

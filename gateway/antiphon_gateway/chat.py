@@ -1,0 +1,89 @@
+"""`antiphon chat`: an agent in the terminal, with no server."""
+
+import sys
+from contextlib import suppress
+
+import typer
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from antiphon_agents import Agent, Event, Failure, Image, Reply, TextDelta, ToolCall, ToolResult
+from antiphon_agents.messages import new_id
+from antiphon_agents.runtime import Runtime
+from antiphon_agents.storage.database import Database
+from antiphon_agents.storage.sql import SqlStore
+from antiphon_agents.tools.handoff import reachable
+
+from .settings import Settings
+
+
+def chat(agent: Agent, thread_id: str | None, settings: Settings) -> bool:
+    """False if the last message got no answer."""
+    database = Database(settings.database_url, settings.data_dir)
+    runtime = Runtime(lambda: SqlStore(database), settings.llm, settings.llm_base_url)
+    # The loop has a thread of its own, so summaries and tools go on while the user types.
+    with start_blocking_portal() as portal:
+        try:
+            return _Chat(agent, thread_id or new_id("thread"), runtime).converse(portal)
+        finally:
+            portal.call(runtime.close, reachable(agent))
+            portal.call(database.close)
+
+
+class _Chat:
+    def __init__(self, agent: Agent, thread_id: str, runtime: Runtime) -> None:
+        self._agent, self._thread_id, self._runtime = agent, thread_id, runtime
+        self._is_mid_line = False
+
+    def converse(self, portal: BlockingPortal) -> bool:
+        with suppress(ImportError):
+            import readline  # noqa: F401 (it gives input() editing and history)
+        model, was_answered = self._runtime.model(self._agent.model), True
+        portal.call(self._runtime.load, model)
+        self._note(f"{self._agent.name}, on {model.name}. Ctrl-D leaves.")
+        self._note(f"To continue later: --thread {self._thread_id}")
+        with suppress(EOFError, KeyboardInterrupt):
+            while True:
+                if message := input("> " if sys.stdin.isatty() else "").strip():
+                    answering = portal.start_task_soon(self._answer, message)
+                    try:
+                        was_answered = answering.result()
+                    except KeyboardInterrupt:
+                        answering.cancel()
+                        self._note("(stopped)")
+        return was_answered
+
+    async def _answer(self, message: str) -> bool:
+        self._runtime.activate()
+        async for event in self._agent.stream(message, thread=self._thread_id):
+            self._show(event)
+        return isinstance(event, Reply)
+
+    def _show(self, event: Event) -> None:
+        match event:
+            case TextDelta(text) if text:
+                typer.echo(_printable(text), nl=False)
+                self._is_mid_line = True
+            case ToolCall(name=name, arguments=arguments):
+                self._note(f"{name}({arguments})")
+            case ToolResult(output=output):
+                self._note(f"  {output[:200]}")
+            case Image():
+                self._note("(an image, which is in the thread)")
+            case Failure(error):
+                self._note(f"Error: {error}")
+            case Reply():
+                self._end_line()
+
+    def _note(self, text: str) -> None:
+        self._end_line()
+        typer.secho(_printable(text), dim=True, err=True)
+
+    def _end_line(self) -> None:
+        if self._is_mid_line:
+            typer.echo()
+        self._is_mid_line = False
+
+
+def _printable(text: str) -> str:
+    """A model's or a tool's text may not command the terminal."""
+    return "".join(c for c in text if c in "\n\t" or not (c < " " or "\x7f" <= c <= "\x9f"))
