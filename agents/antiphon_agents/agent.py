@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any, TypeVar
 
 from .answer import Input, answer
-from .errors import ConfigError
+from .errors import ConfigError, suggest
 from .events import Event, Failure, Reply
 from .memory.window import ContextHandler, SlidingWindow
 from .models.base import Model, ToolSpec
@@ -21,6 +21,8 @@ from .tools.handoff import Handoff
 from .tools.toolbox import Toolbox, marked_methods
 
 logger = logging.getLogger(__name__)
+
+MODEL_JOBS = ("tools", "summary", "context")
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -78,6 +80,8 @@ class Agent:
         for name in ("capabilities", "voices", "vocabulary"):
             given = getattr(self, name)
             setattr(self, name, (given,) if isinstance(given, str) else tuple(given))
+        for job in (self.models or {}).keys() - MODEL_JOBS:
+            raise ConfigError(f"`models` has no job {job!r}. {suggest(job, MODEL_JOBS)}")
         if self.language:
             self.language = _language_code(self.language)
         self.toolbox = Toolbox([*self.tools, *marked_methods(self), *map(Handoff, self.handoffs)])

@@ -8,6 +8,8 @@ import pytest
 from antiphon_agents import (
     Agent,
     ConfigError,
+    InputError,
+    Message,
     ModelError,
     Reply,
     Start,
@@ -109,3 +111,64 @@ def test_importing_the_library_loads_no_audio_or_inference():
     code = "import sys, antiphon_agents; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"av", "numpy", "onnxruntime", "ctranslate2", "xllamacpp"} & set(loaded)
+
+
+async def test_a_subclass_sets_up_each_thread_once():
+    class Shop(Agent):
+        name = "shop"
+        instructions = "Sell."
+
+        async def setup(self, thread):
+            thread.state["visits"] = thread.state.get("visits", 0) + 1
+            thread.add(Message.of("system", "The shop is open."))
+
+        @tool
+        def sign(self):
+            return self.name
+
+    model = FakeModel(calls("sign"), "Fine.")
+    for thread in ("t1", "t2", "t1"):
+        reply = await Shop(model=model).run("Hi", thread=thread)
+        assert reply.thread.state == {"visits": 1}
+    assert [text for _, text in model.shown()[:2]] == ["Sell.", "The shop is open."]
+    assert ("tool", "shop") in model.shown()
+
+
+async def test_a_stream_ends_with_a_failure_and_keeps_the_message():
+    agent = Agent("a", model=FakeModel(ModelError("Down.")))
+    start, failure = [event async for event in agent.stream("Hello", thread="t")]
+    assert (start.thread_id, str(failure.error)) == ("t", "Down.")
+    assert [message.text for message in (await agent.thread("t")).messages] == ["Hello"]
+
+
+async def test_a_logger_gets_every_event_and_cannot_break_the_answer():
+    def log(event):
+        logged.append(event)
+        raise OSError("The disk is full.")
+
+    logged, model = [], FakeModel(calls("quote", city="Oslo"), "<think>Hm</think>Four.")
+    agent = Agent("a", tools=[quote], model=model, logger=log)
+    assert [event async for event in agent.stream("Go")] == logged
+    kinds = ["start", "tool_call", "tool_result", "reasoning", "text", "reply"]
+    assert [event.type for event in logged] == kinds
+
+
+async def test_a_message_keeps_its_name_and_tags():
+    model = FakeModel()
+    reply = await Agent("a", model=model).run(Message.of("user", "Hi", name="Zoë", tags=["vip"]))
+    asked, answered = reply.thread.messages
+    assert (asked.name, asked.tags, answered.name) == ("Zoë", {"vip"}, "a")
+    assert model.shown() == [("user", "Zoë: Hi")]
+
+
+async def test_an_agent_with_tools_uses_its_model_for_tools():
+    agent = Agent("a", model=FakeModel("Usual."), models={"tools": FakeModel("Handy.")})
+    assert (await agent.run("Go")).text == "Usual."
+    agent.add_tool(quote)
+    assert (await agent.run("Go")).text == "Handy."
+
+
+@pytest.mark.parametrize("message", ["", " \n", [], [42]])
+async def test_a_message_with_nothing_usable_is_refused(message):
+    with pytest.raises(InputError):
+        await Agent("a", model=FakeModel()).run(message)

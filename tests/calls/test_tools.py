@@ -1,12 +1,13 @@
 """Tools in a call: the agent's own, and those that the client runs."""
 
 import asyncio
+from itertools import pairwise
 
 import pytest
 
-from antiphon_agents import ToolContext, tool
+from antiphon_agents import Agent, ToolContext, tool
 from tests.support.caller import AUDIO
-from tests.support.fake_model import calls
+from tests.support.fake_model import FakeModel, calls
 from tests.support.line import open_line
 
 pytestmark = pytest.mark.virtual_time
@@ -148,3 +149,39 @@ async def test_a_client_cannot_take_over_or_forge_the_agents_tool():
         assert (await line.refused("conversation.item.create", item=forged))["param"] == "item.name"
     assert runs == ["weather"]
     assert [spec.description for spec in line.model.requests[0].tools] == [""]
+
+
+async def test_a_slow_tool_does_not_mute_the_call():
+    async with open_line(calls("look"), "Found it.", tools=[slow_tool("look", 12, [])]) as line:
+        await line.write("Find it.")
+        assert await line.reply() == "One moment, please. One moment, please. Found it."
+    times = [line.all("response.created")[0]["at"], *(event["at"] for event in line.all(AUDIO))]
+    assert times[1] - times[0] < 2
+    assert max(later - earlier for earlier, later in pairwise(times)) < 8
+
+
+@pytest.mark.parametrize(
+    ("delay", "answer", "expected"),
+    [(5, "Yes.", ["pay"]), (5, "No.", []), (1.2, "Yes.", [])],
+    ids=["yes", "no", "yes before the question was heard"],
+)
+async def test_a_tool_waits_for_the_callers_spoken_yes(delay, answer, expected):
+    runs = []
+    pay = slow_tool("pay", 0, runs, confirm="Shall I send fifty euros to your landlord now?")
+    async with open_line(calls("pay"), "Fine.", tools=[pay]) as line:
+        await line.write("Pay my rent.")
+        await line.pause(delay)
+        assert runs == []
+        await line.say(answer)
+        await line.pause(6)
+    assert (line.turns, runs) == ([answer], expected)
+
+
+async def test_a_hand_off_changes_the_voice():
+    billing = Agent("billing", model=FakeModel("Billing here."), voice="deep")
+    script = ["Hold on.", calls("transfer_to_billing")]
+    async with open_line(script, handoffs=[billing]) as line:
+        await line.say("Where is it?")
+        assert await line.reply() == "Hold on. Billing here."
+    voices = line.speech.voices
+    assert (voices["plain"].said, voices["deep"].said) == (["Hold on."], ["Billing here."])

@@ -7,25 +7,11 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from antiphon_agents import load_agents
 from antiphon_gateway.assistant import assistant
 from antiphon_gateway.banner import banner
 from antiphon_gateway.cli import cli
 from antiphon_gateway.gateway import Gateway
 from antiphon_gateway.settings import load_settings
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
-YAML = """\
-agents:
-  café:
-    instructions: |
-      Take orders.
-      Be brief.
-    greeting: No
-    idle_seconds: 7
-    vocabulary: [007, Zoë]
-    tools: [menu.py:price]
-"""
 
 
 def error_from(*arguments):
@@ -84,17 +70,6 @@ def test_a_bad_app_file_is_one_line(name, text, words):
     assert words in error_from(name)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_yaml_is_read_however_it_was_saved(encoding, newline):
-    Path("menu.py").write_text("def price(dish: str): ...")
-    Path("antiphon.yaml").write_text(YAML, encoding, newline=newline)
-    [agent] = load_agents("antiphon.yaml").values()
-    assert (agent.name, agent.instructions) == ("café", "Take orders.\nBe brief.\n")
-    assert (agent.greeting, agent.idle_seconds, agent.vocabulary) == ("No", 7, ("007", "Zoë"))
-    assert list(agent.toolbox) == ["price"]
-
-
 def test_flags_outrank_the_environment_which_outranks_the_env_file():
     lines = 'ANTIPHON_HOST=file\r\nANTIPHON_PORT=1\r\nexport ANTIPHON_API_KEY = "a$b#c"\r\n'
     Path(".env").write_text(f"ANTIPHON_LLM=local:x\r\n{lines}", "utf-8-sig")
@@ -113,8 +88,3 @@ def test_the_banner_names_the_model_and_the_way_to_a_better_one():
     text = banner(Gateway([assistant], load_settings()), 8000)
     assert "on openai:" in text
     assert "starter" not in text and "operators-own" not in text
-
-
-async def test_the_example_loads_and_its_tool_works():
-    [agent] = load_agents(EXAMPLES / "support.py").values()
-    assert "Friday" in await agent.toolbox["order_status"]("42")

@@ -1,4 +1,4 @@
-"""A server that speaks Chat Completions and Responses, and enforces their pairing of tools."""
+"""A server that stands in for a model provider, and refuses what that provider refuses."""
 
 import asyncio
 import json
@@ -7,13 +7,11 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, StreamingResponse
 
+from .provider_rules import RULES
+from .provider_streams import STREAMS, Says, chunk
 from .servers import serving
 
 HANG = object()
-
-
-def chunk(finish_reason=None, **delta):
-    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
 
 
 def chat_text(text):
@@ -21,44 +19,43 @@ def chat_text(text):
 
 
 class Provider:
-    """Each answer is a status, HANG, or the events of a stream."""
+    """Each answer is what it Says, a status, HANG, or the events of a stream."""
 
-    def __init__(self, answers, models):
-        self.bodies, self.url = [], None
-        self._answers = list(answers)
+    def __init__(self, answers, models, kind):
+        self.bodies, self.refusals, self.keys, self.url = [], [], set(), None
+        self._answers, self._kind = list(answers), kind
         self.app = FastAPI()
         self.app.get("/v1/models")(lambda: {"data": [{"id": name} for name in models]})
-        self.app.post("/v1/chat/completions")(self._answer)
-        self.app.post("/v1/responses")(self._answer)
+        route = {"openai": "responses", "anthropic": "messages"}.get(kind, "chat/completions")
+        self.app.post(f"/v1/{route}")(self._answer)
 
     async def _answer(self, request: Request):
         self.bodies.append(body := await request.json())
-        answer = 400 if _has_unpaired_calls(body) else self._answers.pop(0)
+        self.keys.add(request.headers.get("x-api-key") or request.headers["authorization"][7:])
+        if refusal := next(RULES[self._kind](body), None):
+            self.refusals.append(refusal)
+            return JSONResponse({"error": {"message": refusal}}, 400)
+        answer = self._answers.pop(0)
         if isinstance(answer, int):
             return JSONResponse({"error": {"message": "Not now."}}, answer)
-        return StreamingResponse(_stream(answer), media_type="text/event-stream")
+        events = STREAMS[self._kind](answer) if isinstance(answer, Says) else answer
+        return StreamingResponse(_stream(events), media_type="text/event-stream")
 
 
 async def _stream(events):
     if events is HANG:
         await asyncio.Event().wait()
+    event = {}
     for event in events:
-        yield f"data: {json.dumps(event)}\n\n"
-    yield "data: [DONE]\n\n"
-
-
-def _has_unpaired_calls(body):
-    items = body.get("messages") or body["input"]
-    asked = [call["id"] for item in items for call in item.get("tool_calls", [])]
-    asked += [item["call_id"] for item in items if item.get("type") == "function_call"]
-    answered = [item["tool_call_id"] for item in items if item.get("role") == "tool"]
-    answered += [item["call_id"] for item in items if item.get("type") == "function_call_output"]
-    return sorted(asked) != sorted(answered)
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        yield f": ping\n\n{name}data: {json.dumps(event)}\n\n"
+    if "type" not in event:
+        yield "data: [DONE]\n\n"
 
 
 @asynccontextmanager
-async def open_provider(*answers, models=("small",)):
-    provider = Provider(answers, models)
+async def open_provider(*answers, models=("small",), kind="compatible"):
+    provider = Provider(answers, models, kind)
     async with serving(provider.app) as url:
-        provider.url = f"{url}/v1"
+        provider.url = url if kind in ("anthropic", "ollama") else f"{url}/v1"
         yield provider

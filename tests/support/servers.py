@@ -1,6 +1,7 @@
 """Real servers on loopback ports, inside the test's event loop."""
 
 import asyncio
+import inspect
 import json
 from contextlib import asynccontextmanager, suppress
 
@@ -22,6 +23,12 @@ KEY = "test-key"
 
 def bearer(credential):
     return {"Authorization": f"Bearer {credential}"}
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not (await met if inspect.isawaitable(met := condition()) else met):
+            await asyncio.sleep(0.02)
 
 
 @asynccontextmanager

@@ -23,7 +23,7 @@ class KeyValue(Protocol):
     def set(self, key: str, value: str, /) -> Any: ...
 
 
-class _Record(pydantic.BaseModel):
+class _Record(pydantic.BaseModel, extra="forbid"):
     format: Literal[1] = 1
     messages: list[Message] = []
     state: dict[str, Any] = {}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import json
 import re
-import time
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import asdict
@@ -43,16 +42,16 @@ class Run:
         self._thread.state = {} if state is None else state
         self._results: list[StepResult] = []
         self._step_id: str | None = None
-        self._began = time.monotonic()
+        self._began = 0.0
 
     async def results(self) -> AsyncGenerator[StepResult]:
         seconds = self._workflow.timeout
-        deadline = asyncio.get_running_loop().time() + seconds
+        self._began = asyncio.get_running_loop().time()
         self._emit("start")
         try:
             async with aclosing(self._steps()) as results:
                 while True:
-                    async with asyncio.timeout_at(deadline):
+                    async with asyncio.timeout_at(self._began + seconds):
                         if not (result := await anext(results, None)):
                             break
                     yield result
@@ -115,12 +114,13 @@ class Run:
         workflow = self._workflow
         context = f"Context: {as_text(self._context)}" if self._context else ""
         instructions = [self._filled(workflow.system_prompt), context, step.description]
+        jobs = ["summary"] if step.kind else ["summary", "tools"]
         return Agent(
             f"{workflow.id}.{step.id}",
             "\n\n".join(filter(None, instructions)),
             tools=workflow.tools_of(step),
             model=workflow.models.get(step.kind or "", workflow.model),
-            models={k: v for k, v in workflow.models.items() if k == "summary" or not step.kind},
+            models={job: workflow.models[job] for job in jobs if job in workflow.models},
             fallback_model=workflow.fallback_model,
             temperature=step.temperature,
             max_output_tokens=step.max_output_tokens,
@@ -136,7 +136,8 @@ class Run:
             raise WorkflowError(f"It needs more than {most} iterations.")
 
     def _emit(self, kind: Any, **details: Any) -> None:
-        identity, seconds = (self._workflow.id, self._thread.id), time.monotonic() - self._began
+        identity = self._workflow.id, self._thread.id
+        seconds = asyncio.get_running_loop().time() - self._began
         self._workflow.notify(WorkflowEvent(kind, *identity, seconds, self._step_id, **details))
 
 

@@ -1,0 +1,67 @@
+"""Multilingual Whisper with recorded people. The voices are fakes, one for each language."""
+
+import asyncio
+import dataclasses
+
+import pytest
+
+from antiphon_agents import transcribe
+from antiphon_agents.cores import usable_cores
+from antiphon_pipeline.scheduler import Scheduler
+from antiphon_pipeline.speech.loading import MULTILINGUAL_STT, SpeechChoice, load_speech
+from tests.support import needs
+from tests.support.fake_speech import Voice, silence, together
+from tests.support.line import open_line
+
+LANGUAGES = ["en", "de", "fr", "es", "pt", "ja", "zh"]
+
+
+@pytest.fixture(scope="module")
+def speech():
+    loaded = asyncio.run(load_speech(SpeechChoice(MULTILINGUAL_STT), Scheduler(usable_cores())))
+    voices = {code: Voice(code, language=code) for code in LANGUAGES}
+    return dataclasses.replace(loaded, default_voice=voices["en"], voices=voices, load=lambda: 0)
+
+
+def spoken_in(code):
+    return next(clip for clip in needs.clips() if clip.set == "fleurs" and clip.language == code)
+
+
+async def answering_voices(speech, clips, **options):
+    """For each clip, the language of the voice that answers it."""
+    used = []
+    async with open_line("Fine.", speech=speech, voices=LANGUAGES, **options) as line:
+        for clip in clips:
+            for voice in speech.voices.values():
+                voice.said.clear()
+            await line.stream(together(clip.audio, silence(4)))
+            last = max(speech.voices.values(), key=lambda voice: len(voice.said))
+            used.append(last.said and last.language)
+    return used, line
+
+
+@pytest.mark.virtual_time
+async def test_the_agent_follows_the_callers_language(speech):
+    used, line = await answering_voices(speech, map(spoken_in, LANGUAGES[1:]), language="auto")
+    assert used == LANGUAGES[1:]
+    assert "Answer in Chinese." in line.model.shown()[0][1]
+    assert line.thread.context["language"] == "zh"
+
+
+@pytest.mark.virtual_time
+async def test_h9_one_word_does_not_flip_the_language(speech):
+    words = [clip for clip in needs.clips() if clip.set == "speech_commands"][::3]
+    used, _ = await answering_voices(speech, [*words, spoken_in("de"), words[0]], language="auto")
+    assert {*filter(None, used[:-2])} == {"en"}
+    assert used[-2] == "de" and used[-1] in ("de", [])
+
+
+@pytest.mark.virtual_time
+async def test_h9_the_language_can_be_pinned(speech):
+    used, line = await answering_voices(speech, [spoken_in("es")], language="de")
+    assert used == ["de"]
+    assert "Answer in German." in line.model.shown()[0][1]
+
+
+async def test_transcribe_stands_alone():
+    assert "reset my password" in await transcribe(needs.clip("01cefd6f_03").file)
