@@ -12,7 +12,7 @@ from tests.support.virtual_time import now
 pytestmark = pytest.mark.virtual_time
 
 
-def look(number: int):
+async def look(number: int):
     return f"Result {number}"
 
 

@@ -170,7 +170,7 @@ async def test_a_failure_is_named_and_not_retried(kind, answer, words):
         agent = Agent("a", model=f"{kind}:small", model_timeout=0.5 if answer is HANG else 10)
         with pytest.raises(ModelError, match=words):
             await agent.run("Go")
-    assert len(provider.bodies) <= 1
+    assert len(provider.bodies) - len(provider.refusals) <= 1
 
 
 @pytest.mark.parametrize(

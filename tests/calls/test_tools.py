@@ -162,7 +162,7 @@ async def test_a_slow_tool_does_not_mute_the_call():
 
 @pytest.mark.parametrize(
     ("delay", "answer", "expected"),
-    [(5, "Yes.", ["pay"]), (5, "No.", []), (1.2, "Yes.", [])],
+    [(5, "Yes.", ["pay"]), (5, "No.", []), (1.2, "Yes, go ahead, do it please.", [])],
     ids=["yes", "no", "yes before the question was heard"],
 )
 async def test_a_tool_waits_for_the_callers_spoken_yes(delay, answer, expected):

@@ -50,7 +50,8 @@ def default_model_name() -> str:
 
 def check_model_name(name: str) -> str:
     provider, _, model = name.partition(":")
-    if not model or provider not in (known := [*PROVIDERS, "local"]):
+    known = [*PROVIDERS, "local"]
+    if not model or provider not in known:
         raise ConfigError(
             f"The language model {name!r} should be written provider:model. "
             + (suggest(provider, known) if model else f"The providers are {', '.join(known)}.")
