@@ -23,6 +23,7 @@ Wishes = Mapping[str, Sequence[Any]]
 
 PROBE_SECONDS = 3
 KEEPALIVE_SECONDS = 120
+HUNG_UP = (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError)
 
 
 class SdkModel:
@@ -100,7 +101,7 @@ class SdkModel:
             }
             extra = {key: values[0] for key, values in untried.items() if values}
             try:
-                stream = await self._endpoint(self._client)(**body, stream=True, extra_body=extra)
+                stream = await self._send({**body, "stream": True, "extra_body": extra})
             except self._sdk.BadRequestError as error:
                 if not (blamed := [field for field in extra.items() if field[0] in error.message]):
                     raise
@@ -108,6 +109,15 @@ class SdkModel:
             else:
                 self._refused = refused
                 return stream
+
+    async def _send(self, arguments: Json) -> Any:
+        """A server may close a kept connection just as it is used again, and is then asked anew."""
+        try:
+            return await self._endpoint(self._client)(**arguments)
+        except self._sdk.APIConnectionError as error:
+            if not isinstance(error.__cause__, HUNG_UP):
+                raise
+        return await self._endpoint(self._client)(**arguments)
 
     def _report_unlisted(self, message: str) -> None:
         logger.warning(message)  # many servers answer to aliases, or to any name
