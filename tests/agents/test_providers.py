@@ -1,5 +1,6 @@
 """The hosted providers, through their real SDKs against local servers that enforce their rules."""
 
+import asyncio
 import json
 import os
 import socket
@@ -225,6 +226,24 @@ async def test_a_mistyped_openai_model_gets_a_suggestion():
     async with hosted("openai:small"):
         with pytest.raises(ConfigError, match="Nearest: small"):
             await create_model("openai:smal").load()
+
+
+async def test_a_server_that_hangs_up_without_answering_is_asked_once_more():
+    async def answer(reader, writer):
+        requests.append(await reader.readuntil(b"}"))
+        if len(requests) == 2:
+            events = "".join(f"data: {json.dumps(event)}\n\n" for event in chat_text("Here."))
+            writer.write(f"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{events}".encode())
+        writer.close()
+
+    requests = []
+    async with await asyncio.start_server(answer, "127.0.0.1") as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        agent = Agent("a", model=create_model("compatible:small", url))
+        assert (await agent.run("Go")).text == "Here."
+        with pytest.raises(ModelError, match="connection to compatible:small failed"):
+            await agent.run("Again")
+    assert len(requests) == 4
 
 
 async def test_a_provider_that_is_down_is_named():

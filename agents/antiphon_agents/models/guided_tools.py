@@ -12,7 +12,7 @@ from typing import Any
 from ..messages import Message, ToolCall
 from .base import Model, ModelRequest, TextDelta, ToolSpec, Usage
 
-NO_TOOL = ToolSpec("chat", "Small talk, greetings, thanks and general knowledge.", {})
+NO_TOOL = ToolSpec("small_talk", "Small talk, greetings, thanks and general knowledge.", {})
 ARGUMENT_TOKENS = 150
 CONTEXT_MESSAGES = 3
 
@@ -47,8 +47,14 @@ def without_tools(request: ModelRequest) -> ModelRequest:
 
 
 def _which_tool(options: Sequence[ToolSpec], said: Sequence[Message]) -> list[Message]:
+    """Each description is an example too, since a small model copies more than it reads."""
     menu = "\n".join(f"{option.name}: {option.description}" for option in options)
-    return [Message.of("system", f"Name the tool for the user's request.\n{menu}"), *said]
+    examples = [("Hi!", NO_TOOL.name)] if NO_TOOL in options else []
+    examples += [(o.description or o.name, o.name) for o in options if o is not NO_TOOL]
+    messages = [Message.of("system", f"Classify each message with one of these labels.\n{menu}")]
+    for text, name in examples:
+        messages += [Message.of("user", text), Message.of("assistant", json.dumps(name))]
+    return messages + [message for message in said if message.role == "user"][-1:]
 
 
 def _which_arguments(spec: ToolSpec, said: Sequence[Message]) -> list[Message]:
