@@ -36,7 +36,7 @@ async def answering_voices(speech, clips, **options):
                 voice.said.clear()
             await line.stream(together(clip.audio, silence(4)))
             last = max(speech.voices.values(), key=lambda voice: len(voice.said))
-            used.append(last.said and last.language)
+            used.append(last.language if last.said else None)
     return used, line
 
 
@@ -53,7 +53,7 @@ async def test_h9_one_word_does_not_flip_the_language(speech):
     words = [clip for clip in needs.clips() if clip.set == "speech_commands"][::3]
     used, _ = await answering_voices(speech, [*words, spoken_in("de"), words[0]], language="auto")
     assert {*filter(None, used[:-2])} == {"en"}
-    assert used[-2] == "de" and used[-1] in ("de", [])
+    assert used[-2] == "de" and used[-1] in ("de", None)
 
 
 @pytest.mark.virtual_time

@@ -51,10 +51,10 @@ def convert_whisper(source: Path, target: Path) -> None:
     )
     _Checkpoint(source).fill(spec)
     tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
-    # Older tokenizers leave out the timestamp tokens at the end of the vocabulary.
-    spec.register_vocabulary(
-        [tokenizer.id_to_token(i) or f"<|time {i}|>" for i in range(config["vocab_size"])]
-    )
+    tokens = {index: token for token, index in tokenizer.get_vocab().items()}
+    # Older tokenizers leave out the timestamp tokens at the end of the vocabulary. The empty
+    # token must stay, since CTranslate2 knows a multilingual model by it.
+    spec.register_vocabulary([tokens.get(i, f"<|time {i}|>") for i in range(config["vocab_size"])])
     generation = read_json(source / "generation_config.json")
     spec.config.suppress_ids = generation["suppress_tokens"]
     spec.config.suppress_ids_begin = generation["begin_suppress_tokens"]
