@@ -19,8 +19,17 @@ LANGUAGES = ["en", "de", "fr", "es", "pt", "ja", "zh"]
 @pytest.fixture(scope="module")
 def speech():
     loaded = asyncio.run(load_speech(SpeechChoice(MULTILINGUAL_STT), Scheduler(usable_cores())))
-    voices = {code: Voice(code, language=code) for code in LANGUAGES}
-    return dataclasses.replace(loaded, default_voice=voices["en"], voices=voices, load=lambda: 0)
+    return dataclasses.replace(loaded, load=lambda: 0)
+
+
+class NotedVoice(Voice):
+    def __init__(self, language, speakers):
+        super().__init__(language, language=language)
+        self._speakers = speakers
+
+    async def synthesize(self, *arguments):
+        self._speakers.append(self.language)
+        return await super().synthesize(*arguments)
 
 
 def spoken_in(code):
@@ -29,14 +38,14 @@ def spoken_in(code):
 
 async def answering_voices(speech, clips, **options):
     """For each clip, the language of the voice that answers it."""
-    used = []
+    used, speakers = [], []
+    voices = {code: NotedVoice(code, speakers) for code in LANGUAGES}
+    speech = dataclasses.replace(speech, default_voice=voices["en"], voices=voices)
     async with open_line("Fine.", speech=speech, voices=LANGUAGES, **options) as line:
         for clip in clips:
-            for voice in speech.voices.values():
-                voice.said.clear()
+            speakers.clear()
             await line.stream(together(clip.audio, silence(4)))
-            last = max(speech.voices.values(), key=lambda voice: len(voice.said))
-            used.append(last.language if last.said else None)
+            used.append(speakers[-1] if speakers else None)  # earlier ones are discarded drafts
     return used, line
 
 

@@ -37,12 +37,19 @@ async def choose_call(model: Model, request: ModelRequest) -> tuple[ToolCall | N
 
 
 def without_tools(request: ModelRequest) -> ModelRequest:
-    """Results become notes, since the model's chat template has no place for them."""
-    messages = [
-        Message.of("system", m.tool_result.output) if m.tool_result else m.with_text(m.text)
-        for m in request.messages
-        if m.tool_result or m.text
-    ]
+    """A result becomes an exchange, since the model's chat template has no place for it.
+
+    Given as a note beside the question, it is ignored: the model says that it has no access.
+    """
+    messages: list[Message] = []
+    for message in request.messages:
+        if result := message.tool_result:
+            told = f"Result: {result.output}\nTell me the result in a sentence."
+            messages += [Message.of("assistant", "Let me check."), Message.of("user", told)]
+        elif message.text:
+            messages.append(message.with_text(message.text))
+    if request.temperature is None and any(m.tool_result for m in request.messages[-1:]):
+        request = replace(request, temperature=0)  # sampling strays from the result
     return replace(request, messages=messages, tools=())
 
 
