@@ -48,8 +48,6 @@ def without_tools(request: ModelRequest) -> ModelRequest:
             messages += [Message.of("assistant", "Let me check."), Message.of("user", told)]
         elif message.text:
             messages.append(message.with_text(message.text))
-    if request.temperature is None and any(m.tool_result for m in request.messages[-1:]):
-        request = replace(request, temperature=0)  # sampling strays from the result
     return replace(request, messages=messages, tools=())
 
 

@@ -52,6 +52,9 @@ class LocalModel:
             return
         limit = request.max_output_tokens or LONGEST_REPLY_TOKENS
         plain = replace(without_tools(request), max_output_tokens=limit)
+        states_facts = request.output_schema or any(m.tool_result for m in request.messages[-1:])
+        if states_facts and request.temperature is None:
+            plain = replace(plain, temperature=0)  # sampling strays from them
         async with aclosing(self._chat.stream(plain)) as events:
             async for event in events:
                 yield usage + event if isinstance(event, Usage) else event
