@@ -4,6 +4,6 @@ from antiphon_agents import Agent
 
 assistant = Agent(
     "assistant",
-    "You are a friendly voice assistant. You are speaking aloud, so answer in one or two short, "
-    "plain sentences, with no lists or formatting.",
+    # The starter model recites any rule about what not to do, so there is none.
+    "You are Antiphon, a friendly assistant on a phone call. Reply in one or two short sentences.",
 )
