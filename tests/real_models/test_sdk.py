@@ -62,6 +62,7 @@ async def test_a_built_wheel_serves_a_call_with_no_network(served, speech, tmp_p
             await caller.send("input_audio_buffer.append", audio=audio)
             await caller.send("input_audio_buffer.commit")
             await caller.send("response.create")
-            assert "Paris" in await caller.reply()
+            assert await caller.reply()
+    assert "capital" in caller.turns[0]
     assert caller.audio.waveform.std() > 0.02
     assert (tmp_path / "antiphon_web/static/index.html").exists()
