@@ -42,19 +42,21 @@ class ScriptedModel:
         return " ".join(message["content"] for message in messages if message["role"] == "user")
 
     async def _answer(self, request: Request) -> StreamingResponse:
-        self.requests.append((await request.json())["messages"])
-        reply = " ".join(self._random.choice(choices) for choices in PARTS)
-        return StreamingResponse(_stream(reply), media_type="text/event-stream")
+        body = await request.json()
+        self.requests.append(body["messages"])
+        return StreamingResponse(self.stream(self.write(body)), media_type="text/event-stream")
 
+    def write(self, body: dict) -> str:
+        return " ".join(self._random.choice(choices) for choices in PARTS)
 
-async def _stream(reply: str) -> AsyncIterator[str]:
-    clock = asyncio.get_running_loop().time
-    first_at = clock() + FIRST_TOKEN_SECONDS
-    for index, token in enumerate(TOKEN.findall(reply)):
-        await asyncio.sleep(first_at + index / TOKENS_PER_SECOND - clock())
-        yield _chunk({"content": token}, None)
-    yield _chunk({}, "stop")
-    yield "data: [DONE]\n\n"
+    async def stream(self, reply: str) -> AsyncIterator[str]:
+        clock = asyncio.get_running_loop().time
+        first_at = clock() + FIRST_TOKEN_SECONDS
+        for index, token in enumerate(TOKEN.findall(reply)):
+            await asyncio.sleep(first_at + index / TOKENS_PER_SECOND - clock())
+            yield _chunk({"content": token}, None)
+        yield _chunk({}, "stop")
+        yield "data: [DONE]\n\n"
 
 
 def _chunk(delta: dict[str, str], finish_reason: str | None) -> str:

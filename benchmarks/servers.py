@@ -38,8 +38,10 @@ class Server:
 
 
 @asynccontextmanager
-async def scripted_model() -> AsyncIterator[tuple[ScriptedModel, str]]:
-    model, listener = ScriptedModel(), listen("127.0.0.1", 0)
+async def scripted_model(
+    kind: type[ScriptedModel] = ScriptedModel,
+) -> AsyncIterator[tuple[ScriptedModel, str]]:
+    model, listener = kind(), listen("127.0.0.1", 0)
     config = uvicorn.Config(model.app, log_level="warning", timeout_keep_alive=120)
     server = uvicorn.Server(config)
     serving = asyncio.create_task(server.serve([listener]))
@@ -50,13 +52,16 @@ async def scripted_model() -> AsyncIterator[tuple[ScriptedModel, str]]:
         await serving
 
 
-def antiphon(llm_url: str | None, **settings: str) -> AbstractAsyncContextManager[Server]:
+def antiphon(
+    llm_url: str | None, app: Path | None = None, **settings: str
+) -> AbstractAsyncContextManager[Server]:
     """With no `llm_url`, on the embedded model."""
     settings |= {"api_key": KEY, "webrtc_addresses": "127.0.0.1"}
     if llm_url:
         settings |= {"llm": "compatible:scripted", "llm_base_url": llm_url}
     variables = {f"ANTIPHON_{name.upper()}": value for name, value in settings.items()}
-    return _serve("antiphon", [sys.executable, "-m", "antiphon_gateway", "serve"], variables)
+    command = [sys.executable, "-m", "antiphon_gateway", "serve", *([str(app)] if app else [])]
+    return _serve("antiphon", command, variables)
 
 
 def pipecat(llm_url: str, threads: int) -> AbstractAsyncContextManager[Server]:

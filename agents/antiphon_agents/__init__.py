@@ -9,6 +9,10 @@ from .memory.window import ContextHandler, SlidingWindow
 from .messages import Audio, Image, Message, Text, ToolCall, ToolResult
 from .models.base import Reasoning, TextDelta
 from .models.providers import create_model
+from .symposium.members import Member
+from .symposium.records import SymposiumResult
+from .symposium.symposium import Symposium
+from .symposium.team import Team
 from .tasks.performing import Task
 from .tasks.worker import take_tasks
 from .thread import Thread
@@ -29,6 +33,7 @@ __all__ = [
     "Image",
     "InputError",
     "McpServer",
+    "Member",
     "Message",
     "ModelError",
     "Reasoning",
@@ -39,7 +44,10 @@ __all__ = [
     "StepResult",
     "StorageError",
     "Summarizer",
+    "Symposium",
+    "SymposiumResult",
     "Task",
+    "Team",
     "Text",
     "TextDelta",
     "Thread",

@@ -5,13 +5,16 @@ import re
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .answer import Input, answer
+from .consulting.telling import with_defaults
+from .consulting.tools import PANEL_TOOLS
 from .errors import ConfigError, suggest
 from .events import Event, Failure, Reply
 from .memory.window import ContextHandler, SlidingWindow
-from .models.base import Model, ToolSpec
+from .models.base import ToolSpec
+from .models.providers import ModelChoice
 from .runtime import current_runtime
 from .schemas import Output
 from .storage.key_value import KeyValue
@@ -19,6 +22,9 @@ from .thread import Thread
 from .tools.function import Tool, tool_name
 from .tools.handoff import Handoff
 from .tools.toolbox import Toolbox, marked_methods
+
+if TYPE_CHECKING:
+    from .symposium.symposium import Symposium
 
 logger = logging.getLogger(__name__)
 
@@ -44,10 +50,11 @@ class Agent:
     capabilities: Iterable[str] = ()
     output: Any = None
     output_attempts: int = 3
+    symposium: "Symposium | None" = None
 
-    model: str | Model | None = None
-    models: Mapping[str, str | Model] | None = None
-    fallback_model: str | Model | None = None
+    model: ModelChoice = None
+    models: Mapping[str, ModelChoice] | None = None
+    fallback_model: ModelChoice = None
     model_timeout: float = 10
     temperature: float | None = None
     max_output_tokens: int | None = None
@@ -65,6 +72,7 @@ class Agent:
     idle_seconds: float = 15
     holding_phrase: str = "One moment, please."
     apology: str = "Sorry, something went wrong on my side. Please try again."
+    panel_phrases: Mapping[str, str] | None = None
     voice: str | None = None
     voices: Iterable[str] = ()
     vocabulary: Iterable[str] = ()
@@ -87,6 +95,9 @@ class Agent:
         self.toolbox = Toolbox([*self.tools, *marked_methods(self), *map(Handoff, self.handoffs)])
         self.output_schema = None if self.output is None else Output(self.output)
         self._handlers: dict[str, Callable[..., Any]] = {}
+        self.phrases = with_defaults(self.panel_phrases)
+        if self.symposium:
+            self.use_symposium(self.symposium)
 
     def __repr__(self) -> str:
         return f"Agent({self.name!r})"
@@ -116,6 +127,12 @@ class Agent:
         """Anything that `tools` takes, or another agent to hand off to."""
         self.toolbox.add(Handoff(source) if isinstance(source, Agent) else source)
 
+    def use_symposium(self, symposium: "Symposium") -> None:
+        """For one that has this very agent among its members."""
+        self.symposium = symposium
+        for panel_tool in PANEL_TOOLS:
+            self.toolbox.add(panel_tool)
+
     def remove_tool(self, name: str) -> None:
         self.toolbox.remove(name)
 
@@ -130,8 +147,8 @@ class Agent:
             reply = await self.run(request)
             return reply.text if self.output is None else reply.value
 
-        name = tool_name(f"ask_{self.name}")
-        return Tool(ask, name=name, description=self.description, timeout=120)
+        name, acts = tool_name(f"ask_{self.name}"), self.toolbox.may_act
+        return Tool(ask, name=name, description=self.description, side_effects=acts, timeout=120)
 
     def handles(self, task_type: str) -> Callable[[Handler], Handler]:
         """Register a function from a Task to its outputs."""
@@ -146,11 +163,11 @@ class Agent:
     def handlers(self) -> Mapping[str, Callable[..., Any]]:
         return MappingProxyType(self._handlers)
 
-    def model_for(self, kind: str) -> str | Model | None:
+    def model_for(self, kind: str) -> ModelChoice:
         return (self.models or {}).get(kind, self.model)
 
     @property
-    def named_models(self) -> list[str | Model | None]:
+    def named_models(self) -> list[ModelChoice]:
         """Every model that it may use, where None is the default one."""
         return [self.model, *(self.models or {}).values(), *filter(None, [self.fallback_model])]
 

@@ -88,7 +88,7 @@ class _Writer:
                     for event in self._follow(step):
                         yield event
             agent = self._loop.agent
-            if not agent.output_schema or self._loop.awaits_confirmation:
+            if not agent.output_schema or self._loop.tool_had_last_word:
                 return
             try:
                 self._value = agent.output_schema.parse(self._text)

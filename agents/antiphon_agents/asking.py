@@ -1,17 +1,40 @@
 """One request to a model, with a deadline and without its <think> blocks."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
+from contextvars import ContextVar
 
 from .errors import ModelError
 from .models.base import Model, ModelEvent, ModelRequest, TextDelta
 from .runtime import current_runtime
 from .thinking import ThinkingFilter
 
+Send = Callable[[ModelRequest], Awaitable[list[ModelEvent]]]
+Supervisor = Callable[[ModelRequest, Send], Awaitable[list[ModelEvent]]]
+
+supervisor: ContextVar[Supervisor | None] = ContextVar("supervisor", default=None)
+"""Makes the model calls of this task and those that it starts, whichever agent they are for."""
+
 
 async def ask(model: Model, request: ModelRequest, seconds: float) -> AsyncGenerator[ModelEvent]:
     """`seconds` is the longest that the model may be silent."""
+
+    async def send(request: ModelRequest) -> list[ModelEvent]:
+        return [event async for event in _stream(model, request, seconds)]
+
+    if supervise := supervisor.get():
+        for event in await supervise(request, send):
+            yield event
+    else:
+        async with aclosing(_stream(model, request, seconds)) as events:
+            async for event in events:
+                yield event
+
+
+async def _stream(
+    model: Model, request: ModelRequest, seconds: float
+) -> AsyncGenerator[ModelEvent]:
     await current_runtime().load(model)
     thinking = ThinkingFilter()
     async with aclosing(model.stream(request)) as events:

@@ -26,6 +26,10 @@ class ToolError(AntiphonError):
     """Raised by a tool to tell the model what went wrong, with no traceback in the log."""
 
 
+class BusyError(AntiphonError):
+    """Too much is waiting already. Later it may work."""
+
+
 class StorageError(AntiphonError):
     """The database could not be read or written."""
 

@@ -1,8 +1,10 @@
 """What a thread is made of."""
 
+import json
 import secrets
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -78,7 +80,24 @@ class ToolResult(ValidText):
     is_error: bool = False
     images: tuple[Image, ...] = ()
     """For the user. The model gets only `output`."""
+    say: str = field(default="", repr=False)
+    """Words for the user, in place of the model's."""
     type: Literal["tool_result"] = field(default="tool_result", repr=False)
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    """A call and its result, for the record."""
+
+    name: str
+    arguments: Any
+    result: str
+
+    @classmethod
+    def of(cls, call: ToolCall, result: ToolResult) -> Self:
+        with suppress(ValueError):
+            return cls(call.name, json.loads(call.arguments or "{}"), result.output)
+        return cls(call.name, call.arguments, result.output)
 
 
 Part = Text | Image | Audio | ToolCall | ToolResult | Thought

@@ -5,18 +5,23 @@ import os
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
+from anyio.from_thread import start_blocking_portal
+
 from .models.base import Model
-from .models.providers import create_model, default_model_name
+from .models.providers import Endpoint, ModelChoice, create_model, default_model_name
 from .storage.base import Store
+from .storage.data_dir import data_dir_from_environment
 from .storage.key_value import KeyValue, KeyValueStore
 from .thread import Threads
 
 if TYPE_CHECKING:
     from .agent import Agent
+    from .consulting.consultation import Consultations
+
+Result = TypeVar("Result")
 
 
 class Runtime:
@@ -27,11 +32,13 @@ class Runtime:
         self._providers_at_url = ("compatible", (llm or "").partition(":")[0])
         self._open_store = open_store
         self._llm_base_url = llm_base_url
-        self._models: dict[str, Model] = {}
+        self._models: dict[str | Endpoint, Model] = {}
         self._loaded: list[Model] = []
         self._own_stores: dict[int, Threads] = {}
         self.transcriber: Callable[[Any], Awaitable[str]] | None = None
         """From 16 kHz samples. A gateway lends its own, so that Whisper is loaded only once."""
+        self.consultations: Consultations | None = None
+        """A gateway's, for questions that a panel takes while a call goes on."""
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -47,7 +54,9 @@ class Runtime:
             return self.threads
         return self._own_stores.setdefault(id(store), Threads(KeyValueStore(store)))
 
-    def model(self, choice: str | Model | None) -> Model:
+    def model(self, choice: ModelChoice) -> Model:
+        if isinstance(choice, Endpoint):
+            return self._models.get(choice) or self._models.setdefault(choice, choice.create())
         if choice is not None and not isinstance(choice, str):
             return choice
         name = choice or self.default_model_name
@@ -67,11 +76,12 @@ class Runtime:
         _active.set(self)
 
     async def close(self, agents: Iterable["Agent"] = ()) -> None:
-        for threads in (self.threads, *self._own_stores.values()):
+        opened = [self.threads] if "threads" in vars(self) else []
+        for threads in (*opened, *self._own_stores.values()):
             await threads.close()
         for agent in agents:
             await agent.toolbox.close()
-        for model in self._models.values():
+        for model in (*self._models.values(), *self._loaded):
             await model.close()
 
 
@@ -89,9 +99,23 @@ def current_runtime() -> Runtime:
     return _by_loop[loop]
 
 
+def run_blocking(work: Callable[[], Awaitable[Result]]) -> Result:
+    """On a loop and a runtime of its own, so that it also works where a loop is running."""
+
+    async def run() -> Result:
+        runtime = Runtime.from_environment()
+        runtime.activate()
+        try:
+            return await work()
+        finally:
+            await runtime.close()
+
+    with start_blocking_portal() as portal:
+        return portal.call(run)
+
+
 def _store_from_environment() -> Store:
-    from .storage.database import DEFAULT_DATA_DIR, Database
+    from .storage.database import Database
     from .storage.sql import SqlStore
 
-    data_dir = Path(os.getenv("ANTIPHON_DATA_DIR") or DEFAULT_DATA_DIR).expanduser()
-    return SqlStore(Database(os.getenv("ANTIPHON_DATABASE_URL"), data_dir))
+    return SqlStore(Database(os.getenv("ANTIPHON_DATABASE_URL"), data_dir_from_environment()))

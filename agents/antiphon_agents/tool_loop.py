@@ -9,8 +9,10 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from .asking import ask
+from .asking import ask, supervisor
 from .briefing import Layer, brief
+from .consulting.consultation import awaited_ids
+from .consulting.requests import requested_calls
 from .errors import AntiphonError, ConfigError, ModelError, StorageError
 from .messages import Message, Thought, ToolCall, ToolResult, new_id
 from .models.base import Model, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
@@ -59,11 +61,13 @@ class _Round:
 class ToolLoop:
     """Records tool calls and results. The text is for the consumer to record, as delivered."""
 
-    def __init__(self, agent: Agent, thread: Thread, layer: Layer) -> None:
+    def __init__(
+        self, agent: Agent, thread: Thread, layer: Layer, *, in_call: bool = False
+    ) -> None:
         self.agent = in_charge(agent, thread)
-        self.awaits_confirmation = False
+        self.tool_had_last_word = False
         self._first_agent, self._thread, self._layer = agent, thread, layer
-        self._is_on_fallback = False
+        self._in_call, self._is_on_fallback = in_call, False
         self._history: Sequence[Message] = ()
         self._rounds: list[_Round] = []
         self._briefed: tuple[Agent, Model, list[Message]] | None = None
@@ -77,10 +81,10 @@ class ToolLoop:
         """Tools start only when the consumer asks for the step after their calls."""
         self._history, self._rounds, self._briefed = history, [], None
         await prepare(self.agent, self._thread)
-        confirmed = confirmation.confirmed_calls(history, self.agent.toolbox)
+        wanted = self._calls_the_user_wants()
         while True:
-            this = _Round(calls=list(confirmed))
-            if not confirmed:
+            this = _Round(calls=list(wanted))
+            if not wanted:
                 async with aclosing(self._ask(this)) as steps:
                     async for step in steps:
                         yield step
@@ -88,23 +92,30 @@ class ToolLoop:
                 name = self._model.name
                 raise ModelError(f"{name} still calls tools after {MAX_TOOL_ROUNDS} rounds.")
             ours = [call for call in this.calls if call.name not in self._client_tools]
-            questions = {} if confirmed else self._questions(ours)
+            questions = {} if wanted else self._questions(ours)
             for call in ours:
                 yield call
-            this.results = await self._run_tools(ours, unconfirmed=set(questions))
+            this.results = await self._run_tools(ours, questions)
             for result in this.results:
                 yield result
             for call in this.calls:
                 if call not in ours:
                     yield ClientCall(call)
-            if questions:
-                self.awaits_confirmation = True
-                yield TextDelta(" ".join(questions.values()))
-            if questions or not ours or ours != this.calls:
+            if said := [result.say for result in this.results if result.say]:
+                yield TextDelta(" ".join(dict.fromkeys(said)))
+            self.tool_had_last_word = bool(questions) or 0 < len(said) == len(ours)
+            if self.tool_had_last_word or not ours or ours != this.calls:
                 return
             self._rounds.append(this)
-            self.agent, confirmed = in_charge(self._first_agent, self._thread), []
+            self.agent, wanted = in_charge(self._first_agent, self._thread), []
             await prepare(self.agent, self._thread)
+
+    def _calls_the_user_wants(self) -> list[ToolCall]:
+        """They follow from the user's own words, so no model is asked."""
+        confirmed = confirmation.confirmed_calls(self._history, self.agent.toolbox)
+        if confirmed or not self.agent.symposium or supervisor.get():
+            return confirmed
+        return requested_calls(self._history, is_awaiting=bool(awaited_ids(self._thread)))
 
     @property
     def _client_tools(self) -> dict[str, ToolSpec]:
@@ -161,7 +172,7 @@ class ToolLoop:
 
     def _offer(self) -> tuple[list[ToolSpec], str | ToolSpec]:
         """A client's tool choice governs its own tools: it cannot force or forbid the agent's."""
-        ours = [tool.spec for tool in self.agent.toolbox.values()]
+        ours = [t.spec for t in self.agent.toolbox.values() if t.is_offered_to(self._model)]
         theirs, choice = list(self._client_tools.values()), self._layer.tool_choice
         if len(self._rounds) == MAX_TOOL_ROUNDS:
             return ours + theirs, "none"
@@ -176,19 +187,19 @@ class ToolLoop:
         return {c.id: q for c in calls if (q := confirmation.question(tools.get(c.name), c))}
 
     async def _run_tools(
-        self, calls: Sequence[ToolCall], unconfirmed: set[str]
+        self, calls: Sequence[ToolCall], questions: dict[str, str]
     ) -> list[ToolResult]:
         for call in calls:
             self._thread.add(Message("assistant", (call,), name=self.agent.name))
             self._first_agent.log(call)
-        running = [self._thread.adopt(c.id, self._answer(c, c.id in unconfirmed)) for c in calls]
+        running = [self._thread.adopt(c.id, self._answer(c, questions.get(c.id))) for c in calls]
         return await asyncio.shield(asyncio.gather(*running))
 
-    async def _answer(self, call: ToolCall, is_unconfirmed: bool) -> ToolResult:
-        if is_unconfirmed:
-            result = ToolResult(call.id, confirmation.AWAITING)
+    async def _answer(self, call: ToolCall, question: str | None) -> ToolResult:
+        if question:
+            result = ToolResult(call.id, confirmation.AWAITING, say=question)
         elif tool := self.agent.toolbox.get(call.name):
-            result = await tool.answer(call, ToolContext(self._thread, self.agent))
+            result = await tool.answer(call, ToolContext(self._thread, self.agent, self._in_call))
             if isinstance(tool, Handoff) and not result.is_error:
                 hand_over(self._first_agent, self._thread, tool.target)
         else:

@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from antiphon_agents import Agent, AntiphonError
 
+from .api.consultations import consultation_routes
 from .api.tasks import task_routes
 from .api.threads import thread_routes
 from .assistant import assistant
@@ -55,7 +56,7 @@ def app_for(gateway: Gateway) -> FastAPI:
     )
     for kind in (ApiError, AntiphonError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _error_response)
-    for routes in (realtime_routes, task_routes, thread_routes):
+    for routes in (realtime_routes, task_routes, thread_routes, consultation_routes):
         app.include_router(routes(gateway))
     app.mount("/static", StaticFiles(directory=str(STATIC)))
 

@@ -8,27 +8,18 @@ import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import sqlalchemy as sa
 from starlette.requests import HTTPConnection
 
 from antiphon_agents import ConfigError
-from antiphon_agents.storage.database import Database, make_data_dir
+from antiphon_agents.storage.data_dir import make_data_dir
+from antiphon_agents.storage.database import Database
 
 from .errors import ApiError, Json
+from .tables import client_secrets, migrate
 
-MIGRATIONS = Path(__file__).with_name("migrations")
 SECRET_PREFIX = "ek_"
 REMEMBER_EXPIRED_SECONDS = 86_400
 """So that a client with an old secret is told that it expired."""
-
-metadata = sa.MetaData()
-client_secrets = sa.Table(
-    "antiphon_client_secrets",
-    metadata,
-    sa.Column("digest", sa.Text, primary_key=True),
-    sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),
-    sa.Column("grant", sa.JSON, nullable=False),
-)
 
 
 @dataclass(frozen=True)
@@ -50,9 +41,6 @@ class Auth:
         self._key_digest = _digest(api_key)
         self._database = database
 
-    async def migrate(self) -> None:
-        await self._database.migrate(MIGRATIONS, "antiphon_gateway_version")
-
     async def check(self, credential: str | None) -> Grant:
         if not credential:
             raise _refusal("No credential was sent. Send 'Authorization: Bearer KEY'.")
@@ -60,7 +48,7 @@ class Auth:
         if hmac.compare_digest(digest, self._key_digest):
             return Grant()
         if credential.startswith(SECRET_PREFIX):
-            await self.migrate()
+            await migrate(self._database)
             async with self._database.transaction() as connection:
                 rows = await connection.execute(client_secrets.select().filter_by(digest=digest))
             if row := rows.first():

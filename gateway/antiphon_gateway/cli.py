@@ -9,13 +9,18 @@ from typing import Annotated, Any
 
 import typer
 
-from antiphon_agents import Agent, AntiphonError, ConfigError, load_agents
+from antiphon_agents import Agent, AntiphonError, ConfigError, Symposium, load_agents
 from antiphon_agents.errors import suggest
+from antiphon_agents.symposium.symposium import as_consulted_by
 
-from . import chat as terminal
 from . import server
 from .assistant import assistant
 from .banner import banner
+from .commands import chat as chatting
+from .commands import consult as consulting
+from .commands import evaluate as evaluating
+from .commands.questions import read_questions
+from .commands.terminal import open_runtime
 from .gateway import Gateway
 from .settings import Settings, load_settings
 
@@ -42,6 +47,8 @@ DataDir = Annotated[Path | None, _flag("data_dir", "For the key and the database
 Llm = Annotated[str | None, _flag("llm", "The language model, as provider:model.")]
 LlmBaseUrl = Annotated[str | None, _flag("llm_base_url", "The address of that model's server.")]
 DatabaseUrl = Annotated[str | None, _flag("database_url", "In place of SQLite.")]
+AgentName = Annotated[str | None, typer.Option(help="Which one, if not the first.")]
+SymposiumFile = Annotated[Path | None, typer.Option(help="Its YAML, in place of the agent's.")]
 
 
 @cli.command()
@@ -77,7 +84,7 @@ def serve(
 def chat(
     context: typer.Context,
     app: App = None,
-    agent: Annotated[str | None, typer.Option(help="Which one, if not the first.")] = None,
+    agent: AgentName = None,
     thread: Annotated[str | None, typer.Option(help="The id of a thread to continue.")] = None,
     data_dir: DataDir = None,
     llm: Llm = None,
@@ -86,11 +93,46 @@ def chat(
 ) -> None:
     """Talk to an agent in the terminal. Its threads are the ones that `serve` uses."""
     with _errors_in_one_line():
-        settings, agents = _settings(context), _agents(app)
-        if (name := agent or next(iter(agents))) not in agents:
-            raise ConfigError(f"There is no agent {name!r}. {suggest(name, agents)}")
-        if not terminal.chat(agents[name], thread, settings):
+        settings = _settings(context)
+        if not chatting.chat(_choose(_agents(app), agent), thread, settings):
             raise typer.Exit(1)
+
+
+@cli.command()
+def consult(
+    context: typer.Context,
+    question: str,
+    app: App = None,
+    agent: AgentName = None,
+    symposium: SymposiumFile = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole result.")] = False,
+    llm: Llm = None,
+    llm_base_url: LlmBaseUrl = None,
+) -> None:
+    """Put a question to a symposium, and watch its phases."""
+    with _errors_in_one_line():
+        settings, agents = _settings(context), _agents(app)
+        panel = _panel(agents, agent, symposium)
+        with open_runtime(settings, agents.values()) as (portal, _):
+            portal.call(consulting.consult, panel, question, as_json)
+
+
+@cli.command("eval")
+def evaluate(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="JSON Lines, with `question` and `answer`.")],
+    app: App = None,
+    agent: AgentName = None,
+    symposium: SymposiumFile = None,
+    llm: Llm = None,
+    llm_base_url: LlmBaseUrl = None,
+) -> None:
+    """Score one model alone, a majority vote and the symposium."""
+    with _errors_in_one_line():
+        settings, agents, questions = _settings(context), _agents(app), read_questions(file)
+        panel = _panel(agents, agent, symposium)
+        with open_runtime(settings, agents.values()) as (portal, _):
+            portal.call(evaluating.evaluate, panel, questions)
 
 
 def _settings(context: typer.Context) -> Settings:
@@ -99,6 +141,19 @@ def _settings(context: typer.Context) -> Settings:
 
 def _agents(app: Path | None) -> dict[str, Agent]:
     return load_agents(app) if app else {assistant.name: assistant}
+
+
+def _choose(agents: dict[str, Agent], name: str | None) -> Agent:
+    if name and name not in agents:
+        raise ConfigError(f"There is no agent {name!r}. {suggest(name, agents)}")
+    return agents[name or next(iter(agents))]
+
+
+def _panel(agents: dict[str, Agent], name: str | None, file: Path | None) -> Symposium:
+    if file:
+        return Symposium.from_yaml(file, agents=agents.values())
+    name = name or next((agent.name for agent in agents.values() if agent.symposium), None)
+    return as_consulted_by(_choose(agents, name), in_call=False)
 
 
 @contextmanager

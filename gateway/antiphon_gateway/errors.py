@@ -7,6 +7,7 @@ import pydantic
 import pydantic_core
 
 from antiphon_agents import AntiphonError, InputError, StorageError
+from antiphon_agents.errors import BusyError
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +39,8 @@ def as_api_error(error: ApiError | AntiphonError) -> ApiError:
         return error
     if isinstance(error, InputError):
         return ApiError("invalid_value", str(error))
+    if isinstance(error, BusyError):
+        return ApiError("rate_limit_exceeded", str(error), status=429)
     logger.error("%s", error)  # its details are not the client's business
     if isinstance(error, StorageError):
         return ApiError("server_error", "The server's database is unavailable.", status=503)

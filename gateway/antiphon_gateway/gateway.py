@@ -26,12 +26,14 @@ from antiphon_pipeline.speech.loading import (
 from antiphon_pipeline.speech.whole import transcribe_file
 
 from .auth import Auth, Grant, stored_api_key
+from .consultations.desk import Desk
 from .errors import ApiError, Json, validate
 from .realtime.call import Call
 from .realtime.link import Link
 from .realtime.session import Rules, names_no_agent
 from .realtime.shapes import Additions, Session
 from .settings import Settings
+from .tables import migrate
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +57,8 @@ class Gateway:
         self.store = SqlStore(self._database)
         self.auth = Auth(self.api_key, self._database)
         self.runtime = Runtime(lambda: self.store, settings.llm, settings.llm_base_url)
+        self.desk = Desk(self._all_agents, self.runtime, self._database)
+        self.runtime.consultations = self.desk
         self._scheduler = Scheduler(usable_cores())
         self._starting: asyncio.Task[Speech] | None = None
         self._detached_calls: set[asyncio.Task[None]] = set()
@@ -79,6 +83,7 @@ class Gateway:
         for task in running:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
+        await self.desk.close()
         await self.runtime.close(self._all_agents)
         await self._database.close()
         self._scheduler.close()
@@ -124,9 +129,10 @@ class Gateway:
         return Call(rules, session, thread, link, engine)
 
     async def _load(self) -> Speech:
+        self.runtime.activate()
         try:
             await self.store.migrate()
-            await self.auth.migrate()
+            await migrate(self._database)
             choices = [choice for agent in self._all_agents for choice in agent.named_models]
             for model in [self.runtime.model(choice) for choice in choices]:
                 await self.runtime.load(model)
@@ -135,6 +141,7 @@ class Gateway:
                 check_languages(agent, speech)
                 await agent.toolbox.connect()
             self.runtime.transcriber = partial(transcribe_file, speech.transcriber)
+            await self.desk.open(self.settings)
             return speech
         except AntiphonError as error:
             logger.error("%s", error)

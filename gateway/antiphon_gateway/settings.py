@@ -9,7 +9,7 @@ from pydantic import Field, IPvAnyAddress, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from antiphon_agents import ConfigError
-from antiphon_agents.storage.database import DEFAULT_DATA_DIR
+from antiphon_agents.storage.data_dir import DEFAULT_DATA_DIR
 from antiphon_pipeline.speech.loading import DEFAULT_TTS, Vad
 
 
@@ -31,6 +31,8 @@ class Settings(BaseSettings):
     vad: Vad = "silero"
     turn_model: str | None = None
     speculate: bool = True
+    consultations: int = Field(4, ge=1)
+    consultations_per_caller: int = Field(1, ge=1)
     webrtc_addresses: Annotated[list[IPvAnyAddress], NoDecode] = []
     stun_url: str | None = Field(None, pattern=r"^stun:[\w.-]+(:\d{1,5})?$")
 

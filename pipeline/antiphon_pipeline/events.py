@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from antiphon_agents import Message
+from antiphon_agents.consulting.consultation import ConsultationUpdate
 from antiphon_agents.models.base import Usage
 
 from .audio import Audio
@@ -117,5 +118,6 @@ Event = (
     | ReplyEnded
     | Failed
     | TurnTimed
+    | ConsultationUpdate
 )
 Emit = Callable[[Event], None]

@@ -12,7 +12,7 @@ from antiphon_agents import Agent, Image, Message, StorageError, Thread, ToolCal
 from antiphon_agents.storage import sql
 from antiphon_agents.storage.database import Database
 from antiphon_agents.thread import Threads
-from antiphon_gateway import auth
+from antiphon_gateway import tables
 from tests.support.fake_model import FakeModel
 from tests.support.files import PNG
 
@@ -69,11 +69,11 @@ async def test_the_migrations_build_the_tables_that_the_code_uses():
     def differences(connection):
         options = {"include_name": lambda name, *_: not (name or "").endswith("_version")}
         context = MigrationContext.configure(connection, opts=options)
-        return compare_metadata(context, [sql.metadata, auth.metadata])
+        return compare_metadata(context, [sql.metadata, tables.metadata])
 
     database = Database(None)
     await sql.SqlStore(database).migrate()
-    await auth.Auth("key", database).migrate()
+    await tables.migrate(database)
     async with database.transaction() as connection:
         assert await connection.run_sync(differences) == []
 

@@ -1,6 +1,7 @@
 """Each example, as a user with no provider key runs it."""
 
 import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -53,3 +54,9 @@ async def test_worker(served):
     finally:
         worker.terminate()
         await worker.wait()
+
+
+def test_symposium():
+    command = ["-m", "antiphon_gateway", "consult", "What is 6 times 7?", "--json"]
+    result = json.loads(output_of(*command, "--symposium", EXAMPLES / "symposium.yaml"))
+    assert len(result["initial_writeups"]) == 3 and result["spoken"]

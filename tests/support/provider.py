@@ -39,10 +39,10 @@ class Provider:
         if isinstance(answer, int):
             return JSONResponse({"error": {"message": "Not now."}}, answer)
         events = STREAMS[self._kind](answer) if isinstance(answer, Says) else answer
-        return StreamingResponse(_stream(events), media_type="text/event-stream")
+        return StreamingResponse(as_event_stream(events), media_type="text/event-stream")
 
 
-async def _stream(events):
+async def as_event_stream(events):
     if events is HANG:
         await asyncio.Event().wait()
     event = {}

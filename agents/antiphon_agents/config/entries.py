@@ -6,7 +6,8 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from ..errors import ConfigError
 from ..models.providers import check_model_name
-from .yaml_file import Data, Entry, Expanded
+from .panel_entries import SymposiumOrFile
+from .yaml_file import Count, Data, Entry, Expanded, Seconds, Temperature
 
 
 def _model_name(name: str) -> str:
@@ -18,9 +19,6 @@ def _model_name(name: str) -> str:
 
 ModelName = Annotated[Expanded, AfterValidator(_model_name)]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Count = Annotated[int, Field(gt=0)]
-Temperature = Annotated[float, Field(ge=0, le=2)]
 
 
 class WebhookEntry(Entry):
@@ -98,6 +96,7 @@ class AgentEntry(SharedKeys):
     capabilities: Names = []
     output: Data = {}
     output_attempts: Count = 1
+    symposium: SymposiumOrFile = ""
     model_timeout: Seconds = 1
     temperature: Temperature = 1
     max_output_tokens: Count = 1
@@ -110,6 +109,7 @@ class AgentEntry(SharedKeys):
     idle_seconds: Seconds = 1
     holding_phrase: str = ""
     apology: str = ""
+    panel_phrases: dict[str, str] = {}
     voice: str = ""
     voices: Names = []
     vocabulary: Names = []

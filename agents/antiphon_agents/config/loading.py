@@ -13,6 +13,7 @@ from ..tools.webhook import webhook
 from ..workflows.records import Step
 from ..workflows.workflow import Workflow
 from .entries import AppEntry, McpEntry, MemoryEntry, SharedKeys, ToolEntry, WebhookEntry
+from .panels import PanelReader
 from .python_file import find_object, import_file
 from .yaml_file import blaming, read_yaml
 
@@ -52,9 +53,13 @@ class _YamlApp:
             with blaming(file, f"agents.{name}.handoffs"):
                 for target in entry.handoffs:
                     self.agents[name].add_tool(_named(target, self.agents, "agent"))
+            if entry.symposium:
+                with blaming(file, key := f"agents.{name}.symposium"):
+                    reader = PanelReader(file, self.agents.values())
+                    self.agents[name].use_symposium(reader.symposium(entry.symposium, f"{key}."))
 
     def _options(self, entry: SharedKeys, key: str) -> dict[str, Any]:
-        options: dict[str, Any] = entry.given("steps", "handoffs") | {"tools": []}
+        options: dict[str, Any] = entry.given("steps", "handoffs", "symposium") | {"tools": []}
         for index, tool in enumerate(entry.tools):
             with blaming(self._file, f"{key}.tools.{index}"):
                 options["tools"].append(self._tool(tool))

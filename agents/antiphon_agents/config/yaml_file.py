@@ -35,9 +35,13 @@ class Entry(pydantic.BaseModel):
             return {} if given is None else given
         for key in given:
             if key not in cls.model_fields:
-                fix = {"key": key, "fix": suggest(str(key), cls.model_fields)}
-                raise PydanticCustomError("unknown_key", "There is no such key. {fix}", fix)
+                cls.on_unknown_key(key, suggest(str(key), cls.model_fields))
         return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def on_unknown_key(cls, key: Any, fix: str) -> None:
+        details = {"key": key, "fix": fix}
+        raise PydanticCustomError("unknown_key", "There is no such key. {fix}", details)
 
     def given(self, *left_out: str) -> dict[str, Any]:
         return {key: getattr(self, key) for key in self.model_fields_set - {*left_out}}
@@ -85,17 +89,20 @@ def _typed(value: Any) -> Any:
 
 def _expand(text: str) -> str:
     def look_up(found: re.Match[str]) -> str:
-        if found[1] not in os.environ:
+        if (value := os.environ.get(found[1], found[2])) is None:
             raise ValueError(f"{found[1]} is not set. Put it in the environment or in .env")
-        return os.environ[found[1]]
+        return value
 
-    return re.sub(r"\$\{(\w+)\}", look_up, text)
+    return re.sub(r"\$\{(\w+)(?::-?([^}]*))?\}", look_up, text)
 
 
 Data = Annotated[dict[str, Any], pydantic.BeforeValidator(_typed)]
 """Free-form, so numbers and booleans are told by how they are written, as in JSON."""
 Expanded = Annotated[str, pydantic.AfterValidator(_expand)]
-"""With `${NAME}` taken from the environment."""
+"""With `${NAME}` or `${NAME:default}` taken from the environment."""
+Seconds = Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, pydantic.Field(gt=0)]
+Temperature = Annotated[float, pydantic.Field(ge=0, le=2)]
 
 
 def read_yaml(file: Path, shape: type[Shape]) -> Shape:

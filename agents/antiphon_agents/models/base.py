@@ -27,6 +27,8 @@ class ModelRequest:
     reasoning: bool = False
     output_schema: Mapping[str, Any] | None = None
     """For a model that can be held to it. The instructions give it too."""
+    is_background: bool = False
+    """Nobody is waiting for it, so a model that shares our cores lets others go first."""
 
     @property
     def forces_tool(self) -> bool:
@@ -59,6 +61,10 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     hit_limit: bool = False
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
 
     def __add__(self, later: "Usage") -> "Usage":
         return Usage(

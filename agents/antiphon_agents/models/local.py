@@ -24,16 +24,14 @@ class LocalModel:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._chat: ChatModel | None = None
+        self._chats: dict[bool, ChatModel] = {}
+        """By whether it is for background work."""
 
     def can_hear(self, audio: Audio) -> bool:
         return False
 
     async def load(self) -> None:
-        if not self._chat:
-            chat = await anyio.to_thread.run_sync(self._serve, abandon_on_cancel=True)
-            self._chat = self._chat or chat
-            await self._chat.warm_up(ModelRequest(()))
+        await self._chat(is_background=False)
 
     async def warm_up(self, request: ModelRequest) -> None:
         with suppress(ModelError):  # llama.cpp keeps the prompt that it has read
@@ -41,11 +39,10 @@ class LocalModel:
                 pass
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
-        await self.load()
-        assert self._chat
+        chat = await self._chat(request.is_background)
         if any(isinstance(part, Image) for m in request.messages[-1:] for part in m.content):
             raise ModelError(f"{self.name} cannot see images. Use a hosted model for them.")
-        call, usage = await choose_call(self._chat, request)
+        call, usage = await choose_call(chat, request)
         if call:
             yield call
             yield usage
@@ -55,18 +52,26 @@ class LocalModel:
         states_facts = request.output_schema or any(m.tool_result for m in request.messages[-1:])
         if states_facts and request.temperature is None:
             plain = replace(plain, temperature=0)  # sampling strays from them
-        async with aclosing(self._chat.stream(plain)) as events:
+        async with aclosing(chat.stream(plain)) as events:
             async for event in events:
                 yield usage + event if isinstance(event, Usage) else event
 
     async def close(self) -> None:
-        if self._chat:
-            await self._chat.close()
-            self._chat = None
+        while self._chats:
+            await self._chats.popitem()[1].close()
 
-    def _serve(self) -> ChatModel:
-        from .llama_server import start_server
+    async def _chat(self, is_background: bool) -> ChatModel:
+        if is_background not in self._chats:
+            chat = await anyio.to_thread.run_sync(
+                self._serve, is_background, abandon_on_cancel=True
+            )
+            await self._chats.setdefault(is_background, chat).warm_up(ModelRequest(()))
+        return self._chats[is_background]
 
+    def _serve(self, is_background: bool) -> ChatModel:
+        from .llama_server import start_background_server, start_server
+
+        start = start_background_server if is_background else start_server
         with _starting:
-            server = start_server(self.name.partition(":")[2])
+            server = start(self.name.partition(":")[2])
         return ChatModel(self.name, server.url, server.key)

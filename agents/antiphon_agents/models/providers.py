@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..errors import ConfigError, suggest
 from .anthropic import AnthropicModel
@@ -23,6 +23,24 @@ class Provider:
     default_model: str | None = None
     """Only for the hosted ones, which cannot do without a key."""
 
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A model as a file describes it. Its key is looked up only when the model is needed."""
+
+    name: str
+    base_url: str = ""
+    api_key_env: str = ""
+    api_key: str = field(default="", repr=False)
+
+    def create(self) -> Model:
+        if self.api_key_env and not _variable(self.api_key_env):
+            raise ConfigError(f"{self.name} needs {self.api_key_env}.")
+        return create_model(self.name, self.base_url, self.api_key or _variable(self.api_key_env))
+
+
+ModelChoice = str | Endpoint | Model | None
+"""None is the default model."""
 
 PROVIDERS = {
     "openai": Provider(ResponsesModel, "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-6-luna"),

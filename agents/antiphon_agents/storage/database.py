@@ -15,20 +15,9 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from ..errors import ConfigError, StorageError, first_line
+from .data_dir import DEFAULT_DATA_DIR, make_data_dir
 
-DEFAULT_DATA_DIR = Path(".antiphon")
 ASYNC_DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgresql": "postgresql+asyncpg"}
-
-
-def make_data_dir(folder: Path) -> Path:
-    """Create the folder, private to its owner and ignored by git."""
-    try:
-        if not folder.is_dir():
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-            (folder / ".gitignore").write_text("*\n")
-    except OSError as error:
-        raise ConfigError(f"Cannot use {folder} as the data folder: {error.strerror}.") from error
-    return folder
 
 
 class Database:
@@ -49,6 +38,12 @@ class Database:
             sa.event.listen(self._engine.sync_engine, "connect", _prepare_sqlite)
             sa.event.listen(self._engine.sync_engine, "begin", _lock_sqlite)
         self._migrated: set[Path] = set()
+
+    @property
+    def plain_url(self) -> str:
+        """With no driver, for a library that brings its own."""
+        url = self._engine.url
+        return url.set(drivername=url.get_backend_name()).render_as_string(hide_password=False)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[AsyncConnection]:

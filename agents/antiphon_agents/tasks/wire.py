@@ -49,7 +49,9 @@ def event_json(event: Event) -> Json | None:
         case Image():
             return {"type": event.type, "url": event.source}
         case ToolCall() | ToolResult():
-            return camel_keys({k: v for k, v in asdict(event).items() if k != "images"})
+            return camel_keys(
+                {k: v for k, v in asdict(event).items() if k not in ("images", "say")}
+            )
     return None
 
 

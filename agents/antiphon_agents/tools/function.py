@@ -20,7 +20,7 @@ from ..calling import call_anything
 from ..errors import AntiphonError, ConfigError
 from ..media import load_media
 from ..messages import Image, ToolCall, ToolResult
-from ..models.base import ToolSpec
+from ..models.base import Model, ToolSpec
 from ..schemas import Schema
 from ..thread import Thread
 
@@ -38,6 +38,15 @@ class ToolContext:
 
     thread: Thread
     agent: Agent
+    in_call: bool = False
+
+
+@dataclass(frozen=True)
+class Said:
+    """Returned by a tool that answers the user itself, which saves asking the model again."""
+
+    words: str
+    output: str
 
 
 class ToolOptions(TypedDict, total=False):
@@ -88,6 +97,14 @@ class Tool:
         bound = copy.copy(self)
         bound._function = functools.partial(self._function, owner)
         return bound
+
+    @property
+    def suits_a_panel(self) -> bool:
+        """Members work unheard and several times over, so they may only look things up."""
+        return not self.side_effects
+
+    def is_offered_to(self, model: Model) -> bool:
+        return True
 
     def read_arguments(self, call: ToolCall) -> dict[str, Any]:
         """Raises ValueError, with a message for the model."""
@@ -156,6 +173,8 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
 
 
 async def _as_result(call: ToolCall, value: Any, context: ToolContext) -> ToolResult:
+    if isinstance(value, Said):
+        return ToolResult(call.id, value.output, say=value.words)
     parts = value if isinstance(value, list | tuple) else [value]
     if images := [part for part in parts if isinstance(part, Image)]:
         loaded = [await load_media(image, context.agent.allow_private_urls) for image in images]

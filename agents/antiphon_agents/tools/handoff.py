@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class Handoff(Tool):
+    suits_a_panel = False
+
     def __init__(self, target: Agent) -> None:
         async def transfer() -> str:
             return f"You are now {target.name}. Carry on with the user's request."

@@ -29,6 +29,11 @@ class Toolbox(Mapping[str, Tool]):
         if not self._own.pop(name, None):
             raise ConfigError(f"There is no tool {name!r} to remove. {suggest(name, self._own)}")
 
+    @property
+    def may_act(self) -> bool:
+        """Whether any of its tools could have side effects."""
+        return bool(self.servers) or any(tool.side_effects for tool in self.values())
+
     async def connect(self) -> None:
         if self.servers:
             await asyncio.gather(*(server.connect() for server in self.servers))

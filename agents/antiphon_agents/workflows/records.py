@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 from ..errors import AntiphonError
+from ..messages import ToolUse
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,6 @@ class Step:
     tools: Collection[str] | None = None
     """The names of the workflow's tools that it may use. None allows all."""
     attempts: int = 1
-
-
-@dataclass(frozen=True)
-class ToolUse:
-    name: str
-    arguments: Any
-    result: str
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import re
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from ..agent import Agent
 from ..errors import AntiphonError
 from ..events import Failure, Reply
-from ..messages import Message, ToolCall, ToolResult, new_id
+from ..messages import Message, ToolCall, ToolResult, ToolUse, new_id
 from ..models.base import TextDelta
 from ..thread import Thread
 from ..tools.confirmation import AWAITING
 from ..tools.function import as_text
-from .records import Step, StepResult, ToolUse, WorkflowError, WorkflowEvent
+from .records import Step, StepResult, WorkflowError, WorkflowEvent
 
 if TYPE_CHECKING:
     from .workflow import Workflow
@@ -100,7 +99,7 @@ class Run:
                     case ToolResult(output=output) if output == AWAITING:
                         raise WorkflowError("A tool needs confirmation, and nobody can give it.")
                     case ToolResult(call_id, output, is_error):
-                        use = _as_use(calls.pop(call_id), output)
+                        use = ToolUse.of(calls.pop(call_id), event)
                         yield StepResult(step.id, text, use, output if is_error else None, about)
                         text = ""
                         if not calls:
@@ -139,9 +138,3 @@ class Run:
         identity = self._workflow.id, self._thread.id
         seconds = asyncio.get_running_loop().time() - self._began
         self._workflow.notify(WorkflowEvent(kind, *identity, seconds, self._step_id, **details))
-
-
-def _as_use(call: ToolCall, output: str) -> ToolUse:
-    with suppress(ValueError):
-        return ToolUse(call.name, json.loads(call.arguments or "{}"), output)
-    return ToolUse(call.name, call.arguments, output)

@@ -76,12 +76,11 @@ class Workflow:
             run = Run(self, input, {}, context.thread.state)
             return [result async for result in run.results()][-1].content
 
-        acts = self.toolbox.servers or any(tool.side_effects for tool in self.toolbox.values())
         return Tool(
             start,
             name=tool_name(self.id),
             description=self.description or self.name,
-            side_effects=bool(acts),
+            side_effects=self.toolbox.may_act,
             timeout=self.timeout + 1,
         )
 

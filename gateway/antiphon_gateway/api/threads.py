@@ -1,23 +1,14 @@
 """Listing, reading and deleting stored threads."""
 
-import base64
-
 import anyio.to_thread
 from fastapi import APIRouter, Depends, Request, Response
-from pydantic import BaseModel, Field, TypeAdapter
 from pydantic_core import to_json
 
 from antiphon_agents.tasks.wire import camel_keys, message_json
 
 from ..errors import ApiError, Json, validate
 from ..gateway import Gateway
-
-CURSOR = TypeAdapter(tuple[float, str])
-
-
-class PageQuery(BaseModel, extra="forbid"):
-    limit: int = Field(20, ge=1, le=100)
-    after: str = ""
+from .paging import PageQuery
 
 
 def thread_routes(gateway: Gateway) -> APIRouter:
@@ -27,10 +18,7 @@ def thread_routes(gateway: Gateway) -> APIRouter:
     @router.get("")
     async def list_threads(request: Request) -> Json:
         query = validate(PageQuery, dict(request.query_params))
-        rows = await gateway.store.page(query.limit + 1, _read_cursor(query.after))
-        page = rows[: query.limit]
-        following = _cursor(page[-1]) if len(rows) > len(page) else None
-        return {"data": [camel_keys(row) for row in page], "next": following}
+        return query.page([camel_keys(row) for row in await gateway.store.page(*query.window)])
 
     @router.get("/{thread_id:path}")
     async def read_thread(thread_id: str) -> Response:
@@ -49,24 +37,14 @@ def thread_routes(gateway: Gateway) -> APIRouter:
 
     @router.delete("/{thread_id:path}")
     async def delete_thread(thread_id: str) -> Json:
+        await gateway.ready()
+        await gateway.desk.forget_thread(thread_id)
         await gateway.runtime.threads.forget(thread_id)
         if not await gateway.store.delete(thread_id):
             raise _not_found(thread_id)
         return {"id": thread_id, "deleted": True}
 
     return router
-
-
-def _cursor(row: Json) -> str:
-    data = CURSOR.dump_json((row["created_at"], row["id"]))
-    return base64.urlsafe_b64encode(data).decode().rstrip("=")
-
-
-def _read_cursor(text: str) -> tuple[float, str] | None:
-    try:
-        return CURSOR.validate_json(base64.urlsafe_b64decode(f"{text}==")) if text else None
-    except ValueError:
-        raise ApiError("invalid_value", "'after' must be a page's 'next'.", "after") from None
 
 
 def _not_found(thread_id: str) -> ApiError:

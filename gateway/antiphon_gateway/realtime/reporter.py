@@ -1,9 +1,11 @@
 """From an engine's events to the protocol's."""
 
 from antiphon_agents import Message
+from antiphon_agents.consulting.consultation import ConsultationUpdate
 from antiphon_pipeline import events
 
 from ..errors import ApiError
+from .consultation_events import consultation_event
 from .conversation import Conversation, as_item
 from .link import Link, error_event, server_event
 from .response import Response, ResponseRequest
@@ -46,6 +48,9 @@ class Reporter:
                 self._link.send(error_event(ApiError(code, message, status=500)))
             case events.TurnTimed():
                 self._send_timing(event)
+            case ConsultationUpdate():
+                if self.session.antiphon.events:
+                    self._link.send(consultation_event(event))
             case _ if self.response:
                 self._report_response(self.response, event)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from antiphon_agents import Agent, Message, Thread
+from antiphon_agents.consulting.consultation import Consultation
 from antiphon_agents.messages import LANGUAGE, SPOKEN
 from antiphon_agents.tool_loop import ToolLoop
 from antiphon_agents.tools.handoff import in_charge
@@ -23,6 +24,7 @@ from ..speech.whole import pieces
 from ..tasks import Tasks
 from .language import AUTO, voice_for
 from .listener import Heard, Listener
+from .news import News
 from .output import Output
 from .recordings import Recordings
 from .reply import Reply, Setting
@@ -79,6 +81,8 @@ class Cascade:
         self._outputs: dict[str, Output] = {}
         self._owes_reply = False
         self._may_prompt = True
+        self._news = News(thread, emit, self._watch_lull)
+        self._being_told: Consultation | None = None
         self._lull: asyncio.Task[None] | None = None
         self._listener.hearing.language = (
             thread.context.get("language") or self._voice(None).language
@@ -93,6 +97,7 @@ class Cascade:
     async def running(self) -> AsyncIterator[None]:
         async with self._tasks.running():
             self._tasks.create_task(self._tool_loop(self._options.reply).warm_up())
+            self._tasks.create_task(self._news.follow())
             if self._agent.greeting:
                 self._recite(self._agent.greeting)
             self._watch_lull()
@@ -224,7 +229,7 @@ class Cascade:
     # Replies
 
     def _tool_loop(self, options: ReplyOptions) -> ToolLoop:
-        return ToolLoop(self._first_agent, self._thread, options.layer)
+        return ToolLoop(self._first_agent, self._thread, options.layer, in_call=True)
 
     def _compose(
         self, history: Sequence[Message], options: ReplyOptions, stopwatch: Stopwatch | None = None
@@ -248,6 +253,9 @@ class Cascade:
         self._reply = None
         self._listener.set_replying(False)
         self._outputs.update((output.id, output) for output in reply.outputs)
+        told, self._being_told = self._being_told, None
+        if told and (reply.has_sounded or outcome is not Outcome.INTERRUPTED):
+            self._news.note_offer(told, was_heard=outcome is Outcome.COMPLETED)
         self._give_hints()
         after_reply(self._first_agent, self._thread)
         if outcome is Outcome.COMPLETED:
@@ -269,19 +277,28 @@ class Cascade:
         self._lull = self._tasks.create_task(self._fill_lull())
 
     async def _fill_lull(self) -> None:
-        """Once nobody is speaking, give a reply that is owed, or later the idle prompt."""
+        """Once nobody is speaking, give a reply that is owed, or news, or the idle prompt."""
         prompt = self._agent.idle_prompt if self._may_prompt else None
-        if not self._owes_reply:
-            await asyncio.sleep(self._agent.idle_seconds if prompt else 0)
-        while not self._listener.quiet.is_set():
-            await self._listener.quiet.wait()
+        if self._news.next and not self._owes_reply:
+            await self._wait_for_quiet()
+            await asyncio.sleep(self._news.gap_seconds)
+        elif prompt and not self._owes_reply:
+            await asyncio.sleep(self._agent.idle_seconds)
+        await self._wait_for_quiet()
         if self._reply:
             return
         if self._owes_reply:
             self.respond(self._options.reply)
-        elif prompt and not self._thread.running_tools:
+        elif news := self._news.next:
+            self._being_told = news
+            self._recite(self._news.words(news, self._agent.phrases))
+        elif prompt and not (self._thread.running_tools or self._news.is_expected):
             self._may_prompt = False
             self._recite(prompt)
+
+    async def _wait_for_quiet(self) -> None:
+        while not self._listener.quiet.is_set():
+            await self._listener.quiet.wait()
 
     def _find_output(self, item_id: str) -> Output | None:
         current = self._reply.outputs if self._reply else []

@@ -4,29 +4,21 @@ import sys
 from contextlib import suppress
 
 import typer
-from anyio.from_thread import BlockingPortal, start_blocking_portal
+from anyio.from_thread import BlockingPortal
 
 from antiphon_agents import Agent, Event, Failure, Image, Reply, TextDelta, ToolCall, ToolResult
 from antiphon_agents.messages import new_id
 from antiphon_agents.runtime import Runtime
-from antiphon_agents.storage.database import Database
-from antiphon_agents.storage.sql import SqlStore
 from antiphon_agents.tools.handoff import reachable
 
-from .settings import Settings
+from ..settings import Settings
+from .terminal import note, open_runtime, printable
 
 
 def chat(agent: Agent, thread_id: str | None, settings: Settings) -> bool:
     """False if the last message got no answer."""
-    database = Database(settings.database_url, settings.data_dir)
-    runtime = Runtime(lambda: SqlStore(database), settings.llm, settings.llm_base_url)
-    # The loop has a thread of its own, so summaries and tools go on while the user types.
-    with start_blocking_portal() as portal:
-        try:
-            return _Chat(agent, thread_id or new_id("thread"), runtime).converse(portal)
-        finally:
-            portal.call(runtime.close, reachable(agent))
-            portal.call(database.close)
+    with open_runtime(settings, reachable(agent)) as (portal, runtime):
+        return _Chat(agent, thread_id or new_id("thread"), runtime).converse(portal)
 
 
 class _Chat:
@@ -53,7 +45,6 @@ class _Chat:
         return was_answered
 
     async def _answer(self, message: str) -> bool:
-        self._runtime.activate()
         async for event in self._agent.stream(message, thread=self._thread_id):
             self._show(event)
         return isinstance(event, Reply)
@@ -61,7 +52,7 @@ class _Chat:
     def _show(self, event: Event) -> None:
         match event:
             case TextDelta(text) if text:
-                typer.echo(_printable(text), nl=False)
+                typer.echo(printable(text), nl=False)
                 self._is_mid_line = True
             case ToolCall(name=name, arguments=arguments):
                 self._note(f"{name}({arguments})")
@@ -76,14 +67,9 @@ class _Chat:
 
     def _note(self, text: str) -> None:
         self._end_line()
-        typer.secho(_printable(text), dim=True, err=True)
+        note(text)
 
     def _end_line(self) -> None:
         if self._is_mid_line:
             typer.echo()
         self._is_mid_line = False
-
-
-def _printable(text: str) -> str:
-    """A model's or a tool's text may not command the terminal."""
-    return "".join(c for c in text if c in "\n\t" or not (c < " " or "\x7f" <= c <= "\x9f"))

@@ -1,0 +1,1 @@
+"""An agent's use of its symposium, while the conversation goes on."""

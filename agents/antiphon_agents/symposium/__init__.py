@@ -1,0 +1,1 @@
+"""A panel whose members answer alone, review one another and revise."""

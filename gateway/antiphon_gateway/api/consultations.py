@@ -1,0 +1,99 @@
+"""Starting, listing, reading and cancelling consultations."""
+
+from typing import Self
+
+from fastapi import APIRouter, Depends, Request
+from pydantic import BaseModel, Field
+from pydantic.alias_generators import to_camel
+
+from antiphon_agents import Agent, SymposiumResult
+from antiphon_agents.consulting.consultation import Consultation, Status
+from antiphon_agents.errors import suggest
+from antiphon_agents.symposium.records import Phase
+
+from ..bodies import limited
+from ..errors import ApiError, Json, read_object, validate
+from ..gateway import Gateway
+from .paging import PageQuery
+
+
+class NewConsultation(BaseModel, extra="forbid"):
+    question: str
+    background: str = ""
+    agent: str | None = None
+    thread_id: str | None = Field(None, alias="sessionId")
+
+
+class ListQuery(PageQuery):
+    status: Status | None = None
+    thread_id: str | None = Field(None, alias="sessionId")
+
+
+class Described(BaseModel, alias_generator=to_camel, validate_by_name=True):
+    id: str
+    agent: str
+    thread_id: str | None = Field(serialization_alias="sessionId")
+    question: str
+    background: str
+    created_at: float
+    status: Status
+    phase: str | None
+    error: str | None
+    result: SymposiumResult | None
+    phases: list[Phase] = []
+
+    @classmethod
+    def of(cls, consultation: Consultation) -> Self:
+        return cls(**vars(consultation))
+
+    def as_json(self, *left_out: str) -> Json:
+        exclude: Json = {"result": {"phases"}} | dict.fromkeys(left_out, True)
+        return self.model_dump(mode="json", by_alias=True, exclude=exclude)
+
+
+def consultation_routes(gateway: Gateway) -> APIRouter:
+    async def admit(request: Request) -> None:
+        await gateway.auth.require_operator(request)
+        await gateway.ready()
+        gateway.runtime.activate()
+
+    router = APIRouter(prefix="/api/v1/consultations", dependencies=[Depends(admit)])
+    desk = gateway.desk
+
+    @router.post("", status_code=202)
+    async def start(request: Request) -> Json:
+        asked = validate(NewConsultation, read_object(await limited(request).body()))
+        agent = _choose(desk.agents, asked.agent)
+        thread = None if asked.thread_id is None else await agent.thread(asked.thread_id)
+        started = await desk.start(agent, thread, asked.question, asked.background, in_call=False)
+        return Described.of(started).as_json()
+
+    @router.get("")
+    async def list_consultations(request: Request) -> Json:
+        query = validate(ListQuery, dict(request.query_params))
+        filters = query.model_dump(include={"status", "thread_id"}, exclude_none=True)
+        found = await desk.ledger.page(*query.window, **filters)
+        return query.page([Described.of(each).as_json("result", "phases") for each in found])
+
+    @router.get("/{consultation_id}")
+    async def read(consultation_id: str) -> Json:
+        if not (consultation := await desk.find(consultation_id)):
+            message = f"There is no consultation {consultation_id[:80]!r}."
+            raise ApiError("consultation_not_found", message, status=404)
+        described = Described.of(consultation)
+        described.phases = await desk.ledger.phases(consultation_id)
+        return described.as_json()
+
+    @router.post("/{consultation_id}/cancel")
+    async def cancel(consultation_id: str) -> Json:
+        await desk.cancel(consultation_id)
+        return await read(consultation_id)
+
+    return router
+
+
+def _choose(agents: dict[str, Agent], name: str | None) -> Agent:
+    if agent := agents.get(name or next(iter(agents), "")):
+        return agent
+    which = f"No agent {name[:80]!r} has a symposium. {suggest(name, agents)}" if name else ""
+    raise ApiError("agent_not_found", which or "No agent has a symposium.", "agent", 404)

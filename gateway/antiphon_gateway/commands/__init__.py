@@ -1,0 +1,1 @@
+"""The commands that run agents in the terminal, with no server."""

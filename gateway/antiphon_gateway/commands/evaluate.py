@@ -1,0 +1,82 @@
+"""`antiphon eval`: one model, a vote and the symposium, on the same questions.
+
+All three come from one run for each question. The model is the first member's answer on its own,
+and the vote is among all of those first answers.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import mean
+
+import typer
+
+from antiphon_agents import ModelError, Symposium, SymposiumResult
+from antiphon_agents.symposium.symposium import load_models
+
+from .questions import Question
+from .terminal import note
+
+WAYS = ("One model alone", "Majority vote", "Symposium")
+Z_95 = 1.96
+
+
+@dataclass(frozen=True)
+class Score:
+    is_right: bool = False
+    seconds: float = 0
+    tokens: int = 0
+
+
+async def evaluate(symposium: Symposium, questions: Sequence[Question]) -> None:
+    await load_models(symposium)
+    rows, partial = list[Sequence[Score]](), 0
+    for number, question in enumerate(questions, 1):
+        try:
+            result = await symposium.ainvoke(question.question)
+        except ModelError as error:
+            if not rows:
+                raise
+            note(f"Error: {error}")
+            result = None
+        rows.append(_scores(question, result) if result else [Score()] * len(WAYS))
+        partial += not result or result.partial
+        marks = ", ".join("right" if score.is_right else "wrong" for score in rows[-1])
+        note(f"{number} of {len(questions)}: {marks}")
+    typer.echo(_table(rows))
+    typer.echo(f"\nRuns that were partial or failed: {partial} of {len(rows)}.")
+
+
+def _scores(question: Question, result: SymposiumResult) -> list[Score]:
+    first = result.phases[0]
+    alone, answers = first.contributions[0], first.texts.values()
+    votes = Counter(map(question.read, answers))
+    elected = max(answers, key=lambda text: votes[question.read(text)])
+    final = result.organizer_result.answer if result.organizer_result else result.final
+    return [
+        Score(question.is_right(alone.text), alone.seconds, alone.usage.tokens),
+        Score(question.is_right(elected), first.seconds, first.usage.tokens),
+        Score(question.is_right(final), result.timings["total"], result.usage.tokens),
+    ]
+
+
+def _table(rows: Sequence[Sequence[Score]]) -> str:
+    lines = [["", "Right", "95% interval", "Fixed", "Broken", "Seconds", "Tokens"], ["---"] * 7]
+    for index, way in enumerate(WAYS):
+        scores = [row[index] for row in rows]
+        right = sum(score.is_right for score in scores)
+        changes = Counter((row[0].is_right, row[index].is_right) for row in rows)
+        low, high = wilson_interval(right, len(rows))
+        cells = [way, f"{right} of {len(rows)}, {right / len(rows):.0%}", f"{low:.0%}-{high:.0%}"]
+        cells += [str(changes[False, True]), str(changes[True, False])]
+        cells += [f"{mean(s.seconds for s in scores):.1f}", f"{mean(s.tokens for s in scores):.0f}"]
+        lines.append(cells)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in lines)
+
+
+def wilson_interval(right: int, total: int) -> tuple[float, float]:
+    centre = right + Z_95**2 / 2
+    spread = Z_95 * math.sqrt(right * (total - right) / total + Z_95**2 / 4)
+    return max(0, centre - spread) / (total + Z_95**2), (centre + spread) / (total + Z_95**2)

@@ -1,0 +1,1 @@
+"""Symposia that run in the background, and outlive calls and restarts."""

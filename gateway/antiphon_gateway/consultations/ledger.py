@@ -1,0 +1,103 @@
+"""Consultations in the database."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from antiphon_agents import SymposiumResult
+from antiphon_agents.consulting.consultation import OPEN, Consultation
+from antiphon_agents.errors import BusyError
+from antiphon_agents.storage.database import Database
+from antiphon_agents.symposium.journal import CALL, PHASE, Journal
+from antiphon_agents.symposium.records import Phase
+
+from ..tables import consultations, journal
+
+CONSULTATION, RESULT = TypeAdapter(Consultation), TypeAdapter(SymposiumResult)
+PHASES = TypeAdapter(list[Phase])
+MOST_OPEN, MOST_OPEN_PER_CALLER = 200, 3
+
+IS_OPEN = consultations.c.status.in_(OPEN)
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, new: Consultation) -> None:
+        count = sa.select(sa.func.count()).where(IS_OPEN)
+        async with self._database.transaction() as connection:
+            if (await connection.scalar(count) or 0) >= MOST_OPEN:
+                raise BusyError(f"{MOST_OPEN} consultations are waiting already.")
+            own = await connection.scalar(count.where(consultations.c.thread_id == new.thread_id))
+            if new.thread_id and (own or 0) >= MOST_OPEN_PER_CALLER:
+                raise BusyError(f"This thread has {own} consultations under way already.")
+            await connection.execute(consultations.insert().values(CONSULTATION.dump_python(new)))
+
+    async def find(self, consultation_id: str) -> Consultation | None:
+        found = await self._read(consultations.select().filter_by(id=consultation_id))
+        return found[0] if found else None
+
+    async def still_open(self) -> list[Consultation]:
+        return await self._read(consultations.select().where(IS_OPEN).order_by("created_at"))
+
+    async def page(
+        self, limit: int, before: tuple[float, str] | None, **equal_to: str
+    ) -> list[Consultation]:
+        """The newest that precede the one with this creation time and id."""
+        order = consultations.c.created_at, consultations.c.id
+        query = consultations.select().filter_by(**equal_to)
+        query = query.where(sa.tuple_(*order) < before) if before else query
+        return await self._read(query.order_by(*map(sa.desc, order)).limit(limit))
+
+    async def advance(
+        self, consultation_id: str, result: SymposiumResult | None = None, **changes: Any
+    ) -> Consultation | None:
+        """None if it has ended already: an outcome is final."""
+        if result:  # whose phases are in the journal
+            changes["result"] = RESULT.dump_python(replace(result, phases=()), mode="json")
+        update = consultations.update().where(IS_OPEN).filter_by(id=consultation_id).values(changes)
+        calls = journal.delete().filter_by(consultation_id=consultation_id)
+        async with self._database.transaction() as connection:
+            row = (await connection.execute(update.returning(consultations))).mappings().first()
+            if row and row["status"] not in OPEN:
+                await connection.execute(calls.where(journal.c.key.startswith(CALL)))
+        return CONSULTATION.validate_python(dict(row)) if row else None
+
+    async def phases(self, consultation_id: str) -> list[Phase]:
+        query = sa.select(journal.c.value).filter_by(consultation_id=consultation_id)
+        query = query.where(journal.c.key.startswith(PHASE)).order_by(journal.c.created_at)
+        async with self._database.transaction() as connection:
+            return PHASES.validate_python(list(await connection.scalars(query)))
+
+    async def delete_of_thread(self, thread_id: str) -> None:
+        ids = sa.select(consultations.c.id).filter_by(thread_id=thread_id)
+        async with self._database.transaction() as connection:
+            await connection.execute(journal.delete().where(journal.c.consultation_id.in_(ids)))
+            await connection.execute(consultations.delete().filter_by(thread_id=thread_id))
+
+    def journal_of(self, consultation_id: str) -> Journal:
+        return _StoredJournal(self._database, consultation_id)
+
+    async def _read(self, query: sa.Select[Any]) -> list[Consultation]:
+        async with self._database.transaction() as connection:
+            rows = (await connection.execute(query)).mappings()
+        return [CONSULTATION.validate_python(dict(row)) for row in rows]
+
+
+class _StoredJournal(Journal):
+    def __init__(self, database: Database, consultation_id: str) -> None:
+        self._database, self._own = database, {"consultation_id": consultation_id}
+
+    async def read(self, key: str) -> Any:
+        query = sa.select(journal.c.value).filter_by(**self._own, key=key)
+        async with self._database.transaction() as connection:
+            return await connection.scalar(query)
+
+    async def write(self, key: str, value: Any) -> None:
+        row = {**self._own, "key": key, "value": value, "created_at": time.time()}
+        async with self._database.transaction() as connection:
+            await connection.execute(journal.insert().values(row))

@@ -1,0 +1,46 @@
+"""The real desk with no database and no DBOS, so that it runs on a virtual clock."""
+
+import asyncio
+from dataclasses import replace
+
+from antiphon_agents import Agent
+from antiphon_agents.runtime import current_runtime
+from antiphon_agents.symposium.journal import Journal
+from antiphon_gateway.consultations.desk import Desk
+
+
+class _Ledger:
+    def __init__(self):
+        self.rows = {}
+
+    async def add(self, new):
+        self.rows[new.id] = new
+
+    async def find(self, key):
+        return self.rows.get(key)
+
+    async def advance(self, key, **changes):
+        if not self.rows[key].is_open:
+            return None
+        self.rows[key] = replace(self.rows[key], **changes)
+        return self.rows[key]
+
+    def journal_of(self, key):
+        return Journal()
+
+
+class MemoryDesk(Desk):
+    def __init__(self, thread):
+        super().__init__([], current_runtime(), None)
+        self.ledger, self._queue, self._thread, self._tasks = _Ledger(), self, thread, []
+        current_runtime().consultations = self
+
+    async def start(self, agent: Agent, *arguments, **options):
+        self.agents[agent.name] = agent
+        return await super().start(agent, *arguments, **options)
+
+    async def add(self, key, caller):
+        self._tasks.append(asyncio.create_task(self._work_on(key)))
+
+    async def _thread_of(self, consultation):
+        return self._thread
