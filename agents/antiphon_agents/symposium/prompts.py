@@ -42,7 +42,11 @@ class Prompts:
 
     def report(self, writeups: Mapping[str, str], reviews: Mapping[str, str]) -> str:
         quotes = [_quoted("Review", reviews), _quoted("Final write-up", writeups)]
-        request = "Report the panel's answer. Weigh the arguments, and name members who dissent."
+        request = (
+            "Weigh the arguments, and report the panel's answer. Say what the members agree on, "
+            "who dissents and why, what remains unknown, and how good the evidence is. In "
+            "`spoken`, give the answer and its main reason in two plain sentences."
+        )
         return "\n\n".join(filter(None, [*quotes, request, self._task]))
 
 

@@ -3,37 +3,30 @@
 import json
 import textwrap
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 from ..models.base import Usage
 from .records import Phase, Report, SymposiumResult
 from .stances import are_unanimous, conclusion, most_shared, plainly_differ, sentences
 
-FIELDS = {
-    "answer": "The answer to the question, complete by itself.",
-    "consensus": "What the members agree on.",
-    "disagreement": "Who differs, on what and why.",
-    "uncertainty": "What remains unknown.",
-    "evidence": "How good the evidence is.",
-    "members_agree": "Whether all reach the same conclusion.",
-    "spoken": "The answer and its main reason, in two plain sentences to be read aloud.",
-}
+FIELDS = [field.name for field in fields(Report)]
 HEADINGS = ("consensus", "disagreement", "uncertainty", "evidence")
 CHARACTERS_PER_WORD = 4
 LONGEST_SPOKEN_CHARACTERS = 400
 
 
 def report_schema(max_words: int | None) -> dict[str, Any]:
+    """The prompt explains the fields, since a small model copies a description as its answer."""
     limit = {"maxLength": max_words * CHARACTERS_PER_WORD} if max_words else {}
     properties = {
-        name: {"description": description}
-        | ({"type": "boolean"} if name == "members_agree" else {"type": "string", **limit})
-        for name, description in FIELDS.items()
+        name: {"type": "boolean"} if name == "members_agree" else {"type": "string", **limit}
+        for name in FIELDS
     }
     return {
         "type": "object",
         "properties": properties,
-        "required": list(FIELDS),
+        "required": FIELDS,
         "additionalProperties": False,
     }
 
