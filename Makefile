@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
+NODE_TESTS := tests/conformance/node
 
 .PHONY: run test lint benchmark
 
@@ -8,7 +9,7 @@ PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint con
 run: .venv/installed
 	$(BIN)/antiphon serve $(ARGS)
 
-test: .venv/installed-dev
+test: .venv/installed-dev $(NODE_TESTS)/node_modules
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/installed-dev
@@ -30,3 +31,9 @@ benchmark: .venv/installed-dev
 .venv/installed-dev: .venv/installed
 	$(PIP) --quiet --editable '.[dev]'
 	@touch $@
+
+# Without npm, the tests of the JavaScript SDK skip.
+$(NODE_TESTS)/node_modules: $(NODE_TESTS)/package.json
+	if command -v npm >/dev/null; then \
+	  cd $(NODE_TESTS) && npm install --no-package-lock --no-audit --no-fund && touch node_modules; \
+	fi

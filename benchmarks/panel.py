@@ -6,10 +6,9 @@ import os
 import random
 import tempfile
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import httpx2
 
@@ -100,21 +99,9 @@ async def panels_at_work(server: servers.Server, count: int) -> AsyncIterator[No
 
 
 async def slowdown(name: str, server: servers.Server, clips: Sequence[Clip], count: int) -> None:
-    """Each clip is spoken with and without, in alternating order."""
     dial = partial(wires.antiphon_websocket, server.port)
-    waits: dict[bool, list[float]] = {False: [], True: []}
-    for index, clip in enumerate(clips):
-        for is_busy in (True, False) if index % 2 else (False, True):
-            async with (
-                panels_at_work(server, count) if is_busy else nullcontext(),
-                dial() as caller,
-            ):
-                turn = await scenes.speak(caller, clip)
-            waits[is_busy].append((turn.latency or scenes.PATIENCE_SECONDS) * 1000)
-            await asyncio.sleep(1)
-    alone, beside = median(waits[False]), median(waits[True])
-    result = f"{beside:.0f} ms; alone {alone:.0f} ms; {beside / alone:.2f}x"
-    print(f"| Median of {len(clips)} replies beside {name} | {result} |", flush=True)
+    result = await scenes.slowdown(dial, clips, partial(panels_at_work, server, count))
+    print(f"| Replies beside {name} | {result} |", flush=True)
 
 
 async def main(app: Path) -> None:

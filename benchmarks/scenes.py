@@ -3,8 +3,8 @@
 import asyncio
 import itertools
 import random
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -126,3 +126,18 @@ async def megabytes_per_call(server: Server, dial: Dial, clip: Clip, calls: int)
     async with AsyncExitStack() as stack:
         before = await add_calls(4)
         return (await add_calls(calls) - before) / calls
+
+
+async def slowdown(
+    dial: Dial, clips: Sequence[Clip], other_work: Callable[[], AbstractAsyncContextManager[None]]
+) -> str:
+    """Each clip is spoken with and without, in alternating order."""
+    waits: dict[bool, list[float]] = {False: [], True: []}
+    for index, clip in enumerate(clips):
+        for is_busy in (True, False) if index % 2 else (False, True):
+            async with other_work() if is_busy else nullcontext(), dial() as caller:
+                turn = await speak(caller, clip)
+            waits[is_busy].append((turn.latency or PATIENCE_SECONDS) * 1000)
+            await asyncio.sleep(1)
+    alone, beside = np.median(waits[False]), np.median(waits[True])
+    return f"median of {len(clips)}: {beside:.0f} ms; alone {alone:.0f} ms; {beside / alone:.2f}x"

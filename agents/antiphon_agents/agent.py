@@ -15,6 +15,8 @@ from .events import Event, Failure, Reply
 from .memory.window import ContextHandler, SlidingWindow
 from .models.base import ToolSpec
 from .models.providers import ModelChoice
+from .realtime.direct import RealtimeSession, mint
+from .realtime.upstream import Upstream
 from .runtime import current_runtime
 from .schemas import Output
 from .storage.key_value import KeyValue
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 MODEL_JOBS = ("tools", "summary", "context")
+ENGINES = ("cascade", "bridge")
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -78,6 +81,8 @@ class Agent:
     vocabulary: Iterable[str] = ()
     pronunciations: Mapping[str, str] | None = None
     client_layer: bool = True
+    engine: str | None = None
+    allow_direct: bool = False
 
     def __post_init__(self) -> None:
         for field in fields(Agent):
@@ -90,6 +95,10 @@ class Agent:
             setattr(self, name, (given,) if isinstance(given, str) else tuple(given))
         for job in (self.models or {}).keys() - MODEL_JOBS:
             raise ConfigError(f"`models` has no job {job!r}. {suggest(job, MODEL_JOBS)}")
+        if self.engine and self.engine not in ENGINES:
+            raise ConfigError(
+                f"There is no engine {self.engine!r}. {suggest(self.engine, ENGINES)}"
+            )
         if self.language:
             self.language = _language_code(self.language)
         self.toolbox = Toolbox([*self.tools, *marked_methods(self), *map(Handoff, self.handoffs)])
@@ -122,6 +131,13 @@ class Agent:
     async def thread(self, thread_id: str | None = None) -> Thread:
         """Open a stored thread, or a new one."""
         return await current_runtime().threads_in(self.store).open(thread_id)
+
+    async def create_realtime_session(
+        self, thread: Thread | str | None = None, *, seconds: int = 600
+    ) -> RealtimeSession:
+        """A secret with which a browser talks to OpenAI itself. It needs `allow_direct`."""
+        thread = thread if isinstance(thread, Thread) else await self.thread(thread)
+        return await mint(self, thread, Upstream.at(), seconds)
 
     def add_tool(self, source: Any) -> None:
         """Anything that `tools` takes, or another agent to hand off to."""

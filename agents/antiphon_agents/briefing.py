@@ -33,6 +33,8 @@ class Layer:
     notes: tuple[Message, ...] = ()
     """System messages. They take their place among the thread's, but are not stored."""
     max_output_tokens: int | None = None
+    is_aside: bool = False
+    """The answer stays out of the thread, and so cannot use the agent's tools."""
 
 
 def language_to_answer_in(agent: Agent, history: Sequence[Message]) -> str | None:
@@ -47,11 +49,11 @@ async def brief(
     shown = [await _audible_to(model, message, thread) for message in shown]
     merged = list(heapq.merge(shown, layer.notes, key=lambda message: message.created_at))
     messages = model_history(merged, history, thread.running_tools)
-    instructions = [agent.instructions, *_manner(agent, history), layer.instructions]
+    told = [instructions(agent, layer, history)]
     known = {key: value for key, value in thread.context.items() if key in ("name", "preferences")}
     if known and not is_whole:
-        instructions.append(f"What the user has told you: {json.dumps(known, ensure_ascii=False)}")
-    if text := "\n\n".join(filter(None, instructions)):
+        told.append(f"What the user has told you: {json.dumps(known, ensure_ascii=False)}")
+    if text := "\n\n".join(filter(None, told)):
         messages.insert(0, Message.of("system", text))
     mood = agent.adapt_to_mood and user_context.mood(user_context.latest_words(history))
     if mood and messages[-1].role == "user":
@@ -60,18 +62,23 @@ async def brief(
     return messages
 
 
+def instructions(agent: Agent, layer: Layer, history: Sequence[Message]) -> str:
+    parts = agent.instructions, *_manner(agent, history), layer.instructions
+    return "\n\n".join(filter(None, parts))
+
+
 def _manner(agent: Agent, history: Sequence[Message]) -> list[str]:
     language = language_to_answer_in(agent, history)
     return [
         agent.personality and f"Your personality: {agent.personality}",
-        f"Answer in {_language_name(language)}." if language else "",
+        f"Answer in {language_name(language)}." if language else "",
         FOLLOW_LANGUAGE if agent.language and not language else "",
         FOLLOW_MOOD if agent.adapt_to_mood else "",
         agent.output_schema.instructions if agent.output_schema else "",
     ]
 
 
-def _language_name(code: str) -> str:
+def language_name(code: str) -> str:
     from babel import Locale
 
     return str(Locale("en").languages.get(code, code))

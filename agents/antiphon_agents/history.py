@@ -35,12 +35,13 @@ def _pair_tools(
                 others = (m for m in whole if m.tool_result and m.tool_result.call_id == call.id)
                 output = STILL_RUNNING if call.id in running else NO_RESULT
                 yield from (message, next(others, Message("tool", (ToolResult(call.id, output),))))
-        elif FALSE_START not in message.tags and not _is_empty(message):
+        elif is_worth_showing(message):
             yield message
 
 
-def _is_empty(message: Message) -> bool:
-    return all(isinstance(part, Text) and not part.text.strip() for part in message.content)
+def is_worth_showing(message: Message) -> bool:
+    is_empty = all(isinstance(part, Text) and not part.text.strip() for part in message.content)
+    return not is_empty and FALSE_START not in message.tags
 
 
 def _join_user_turns(messages: Iterable[Message]) -> list[Message]:

@@ -15,6 +15,8 @@ SPOKEN = "spoken"
 INTERRUPTED = "interrupted"
 FALSE_START = "false_start"
 """We began to answer a caller who had only paused. Models are not shown it."""
+ASKS_CONFIRMATION = "asks_confirmation"
+"""A speech model was told to put a tool's question. Its transcript may spell that otherwise."""
 LANGUAGE = "language:"
 """Followed by the code of the language in which a spoken turn is to be answered."""
 

@@ -2,33 +2,38 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from .asking import ask, supervisor
 from .briefing import Layer, brief
 from .consulting.consultation import awaited_ids
 from .consulting.requests import requested_calls
-from .errors import AntiphonError, ConfigError, ModelError, StorageError
-from .messages import Message, Thought, ToolCall, ToolResult, new_id
+from .errors import AntiphonError, ConfigError, ModelError
+from .messages import Message, Thought, ToolCall, ToolResult
 from .models.base import Model, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
 from .runtime import current_runtime
 from .thread import Thread
+from .tool_calls import (
+    MAX_TOOL_ROUNDS,
+    ToolRunner,
+    client_tools,
+    have_last_word,
+    offer,
+    with_unique_id,
+    words_of,
+)
 from .tools import confirmation
-from .tools.function import ToolContext
-from .tools.handoff import Handoff, hand_over, in_charge
+from .tools.handoff import in_charge
 from .upkeep import prepare
 
 if TYPE_CHECKING:
     from .agent import Agent
 
 logger = logging.getLogger(__name__)
-
-MAX_TOOL_ROUNDS = 8
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,7 @@ class ToolLoop:
         self.agent = in_charge(agent, thread)
         self.tool_had_last_word = False
         self._first_agent, self._thread, self._layer = agent, thread, layer
-        self._in_call, self._is_on_fallback = in_call, False
+        self._runner, self._is_on_fallback = ToolRunner(agent, thread, in_call), False
         self._history: Sequence[Message] = ()
         self._rounds: list[_Round] = []
         self._briefed: tuple[Agent, Model, list[Message]] | None = None
@@ -81,7 +86,7 @@ class ToolLoop:
         """Tools start only when the consumer asks for the step after their calls."""
         self._history, self._rounds, self._briefed = history, [], None
         await prepare(self.agent, self._thread)
-        wanted = self._calls_the_user_wants()
+        wanted = [] if self._layer.is_aside else self._calls_the_user_wants()
         while True:
             this = _Round(calls=list(wanted))
             if not wanted:
@@ -91,20 +96,20 @@ class ToolLoop:
             if this.calls and len(self._rounds) == MAX_TOOL_ROUNDS:
                 name = self._model.name
                 raise ModelError(f"{name} still calls tools after {MAX_TOOL_ROUNDS} rounds.")
-            ours = [call for call in this.calls if call.name not in self._client_tools]
-            questions = {} if wanted else self._questions(ours)
+            theirs = [c for c in this.calls if c.name in client_tools(self.agent, self._layer)]
+            ours = [] if self._layer.is_aside else [c for c in this.calls if c not in theirs]
             for call in ours:
                 yield call
-            this.results = await self._run_tools(ours, questions)
+            requests = [Message("assistant", (call,)) for call in ours]
+            this.results = await self._runner.start(requests, [call.id for call in wanted])
             for result in this.results:
                 yield result
-            for call in this.calls:
-                if call not in ours:
-                    yield ClientCall(call)
-            if said := [result.say for result in this.results if result.say]:
-                yield TextDelta(" ".join(dict.fromkeys(said)))
-            self.tool_had_last_word = bool(questions) or 0 < len(said) == len(ours)
-            if self.tool_had_last_word or not ours or ours != this.calls:
+            for call in theirs:
+                yield ClientCall(call)
+            if words := words_of(this.results):
+                yield TextDelta(words)
+            self.tool_had_last_word = have_last_word(this.results)
+            if self.tool_had_last_word or theirs or not ours:
                 return
             self._rounds.append(this)
             self.agent, wanted = in_charge(self._first_agent, self._thread), []
@@ -116,10 +121,6 @@ class ToolLoop:
         if confirmed or not self.agent.symposium or supervisor.get():
             return confirmed
         return requested_calls(self._history, is_awaiting=bool(awaited_ids(self._thread)))
-
-    @property
-    def _client_tools(self) -> dict[str, ToolSpec]:
-        return {t.name: t for t in self._layer.tools if t.name not in self.agent.toolbox}
 
     @property
     def _model(self) -> Model:
@@ -136,7 +137,7 @@ class ToolLoop:
                 async with aclosing(ask(self._model, request, self.agent.model_timeout)) as events:
                     async for event in events:
                         if isinstance(event, ToolCall):
-                            this.calls.append(self._with_unique_id(event, this.calls))
+                            this.calls.append(with_unique_id(event, self._thread, this.calls))
                         elif isinstance(event, Thought):
                             this.thoughts.append(event)
                         else:
@@ -171,49 +172,5 @@ class ToolLoop:
         )
 
     def _offer(self) -> tuple[list[ToolSpec], str | ToolSpec]:
-        """A client's tool choice governs its own tools: it cannot force or forbid the agent's."""
-        ours = [t.spec for t in self.agent.toolbox.values() if t.is_offered_to(self._model)]
-        theirs, choice = list(self._client_tools.values()), self._layer.tool_choice
-        if len(self._rounds) == MAX_TOOL_ROUNDS:
-            return ours + theirs, "none"
-        if choice == "none":
-            return ours, "auto"
-        if theirs and (choice == "required" or choice in theirs):
-            return theirs, choice
-        return ours + theirs, "auto"
-
-    def _questions(self, calls: Sequence[ToolCall]) -> dict[str, str]:
-        tools = self.agent.toolbox
-        return {c.id: q for c in calls if (q := confirmation.question(tools.get(c.name), c))}
-
-    async def _run_tools(
-        self, calls: Sequence[ToolCall], questions: dict[str, str]
-    ) -> list[ToolResult]:
-        for call in calls:
-            self._thread.add(Message("assistant", (call,), name=self.agent.name))
-            self._first_agent.log(call)
-        running = [self._thread.adopt(c.id, self._answer(c, questions.get(c.id))) for c in calls]
-        return await asyncio.shield(asyncio.gather(*running))
-
-    async def _answer(self, call: ToolCall, question: str | None) -> ToolResult:
-        if question:
-            result = ToolResult(call.id, confirmation.AWAITING, say=question)
-        elif tool := self.agent.toolbox.get(call.name):
-            result = await tool.answer(call, ToolContext(self._thread, self.agent, self._in_call))
-            if isinstance(tool, Handoff) and not result.is_error:
-                hand_over(self._first_agent, self._thread, tool.target)
-        else:
-            result = ToolResult(call.id, f"There is no tool named {call.name!r}.", is_error=True)
-        try:
-            self._thread.note_state()
-        except StorageError as error:
-            result = ToolResult(call.id, f"{result.output} ({error})", is_error=True)
-        self._thread.add(Message("tool", (result,), name=call.name))
-        self._first_agent.log(result)
-        return result
-
-    def _with_unique_id(self, call: ToolCall, others: list[ToolCall]) -> ToolCall:
-        """Some servers give no id, or number the calls of every answer from zero."""
-        earlier = [*others, *(message.tool_call for message in self._thread.messages)]
-        is_taken = any(other and other.id == call.id for other in earlier)
-        return replace(call, id=new_id("call")) if is_taken or not call.id else call
+        tools, choice = offer(self.agent, self._layer, self._model)
+        return tools, "none" if len(self._rounds) == MAX_TOOL_ROUNDS else choice

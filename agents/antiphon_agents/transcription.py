@@ -18,7 +18,7 @@ DEFAULT_WHISPER = "openai/whisper-base.en"
 MULTILINGUAL_WHISPER = "openai/whisper-base"
 RATE = 16_000
 LONGEST_MINUTES = 30
-FORMATS = "wav,mp3,flac,ogg,mov,matroska,aac,aiff,caf,amr,au"
+FORMATS = "wav,mp3,flac,ogg,mov,mpeg,matroska,aac,aiff,caf,amr,au"
 """Not playlists, which would make FFmpeg open other files."""
 
 _loading = threading.Lock()
@@ -26,17 +26,20 @@ _loading = threading.Lock()
 
 async def transcribe(source: bytes | str | Path, *, allow_private_urls: bool = False) -> str:
     """The words in a sound file, given as its bytes, its path or its URL."""
-    samples = await anyio.to_thread.run_sync(_decode, await read_source(source, allow_private_urls))
+    samples = await anyio.to_thread.run_sync(
+        decode_sound, await read_source(source, allow_private_urls)
+    )
     if lent := current_runtime().transcriber:
         return await lent(samples)
     return await anyio.to_thread.run_sync(_transcribe, samples, abandon_on_cancel=True)
 
 
-def _decode(data: bytes) -> Any:
+def decode_sound(data: bytes, rate: int = RATE) -> Any:
+    """A file's first audio track as mono floats. Its content tells its format."""
     import av
     import numpy as np
 
-    resampler, pieces, length = av.AudioResampler("flt", "mono", RATE), [], 0
+    resampler, pieces, length = av.AudioResampler("flt", "mono", rate), [], 0
     try:
         with av.open(
             io.BytesIO(data), "r", container_options={"format_whitelist": FORMATS}
@@ -45,11 +48,12 @@ def _decode(data: bytes) -> Any:
                 for resampled in resampler.resample(frame):
                     pieces.append(resampled.to_ndarray()[0])
                     length += resampled.samples
-                if length > LONGEST_MINUTES * 60 * RATE:
+                if length > LONGEST_MINUTES * 60 * rate:
                     raise InputError(f"The limit for a sound is {LONGEST_MINUTES} minutes.")
+            pieces += [rest.to_ndarray()[0] for rest in resampler.resample(None)]
     except (av.FFmpegError, IndexError, ValueError, OSError) as error:
         raise InputError(f"This is not a sound file: {first_line(error)}.") from None
-    return np.concatenate([np.zeros(0, np.float32), *pieces])
+    return np.nan_to_num(np.concatenate([np.zeros(0, np.float32), *pieces]), copy=False)
 
 
 def _transcribe(samples: Any) -> str:

@@ -18,12 +18,28 @@ from .api.consultations import consultation_routes
 from .api.tasks import task_routes
 from .api.threads import thread_routes
 from .assistant import assistant
+from .audio.speech import speech_routes
+from .audio.transcriptions import transcription_routes
 from .errors import ApiError, Json, as_api_error
 from .gateway import Gateway
+from .realtime.direct import direct_routes
+from .realtime.models import model_routes
 from .realtime.routes import realtime_routes
+from .realtime.secrets import secret_routes
 from .settings import load_settings
 
 STATIC = files("antiphon_web") / "static"
+ROUTES = (
+    realtime_routes,
+    secret_routes,
+    direct_routes,
+    model_routes,
+    transcription_routes,
+    speech_routes,
+    task_routes,
+    thread_routes,
+    consultation_routes,
+)
 PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"
 }
@@ -56,7 +72,7 @@ def app_for(gateway: Gateway) -> FastAPI:
     )
     for kind in (ApiError, AntiphonError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _error_response)
-    for routes in (realtime_routes, task_routes, thread_routes, consultation_routes):
+    for routes in ROUTES:
         app.include_router(routes(gateway))
     app.mount("/static", StaticFiles(directory=str(STATIC)))
 

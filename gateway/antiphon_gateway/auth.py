@@ -35,6 +35,11 @@ class Grant:
     def is_operator(self) -> bool:
         return self.agent is None
 
+    def require_operator(self) -> None:
+        if not self.is_operator:
+            message = "A client secret opens calls and nothing else. Use the API key."
+            raise ApiError("insufficient_permissions", message, status=403)
+
 
 class Auth:
     def __init__(self, api_key: str, database: Database) -> None:
@@ -61,9 +66,8 @@ class Auth:
         return await self.check(bearer_token(request.headers.get("authorization")))
 
     async def require_operator(self, request: HTTPConnection) -> Grant:
-        if not (grant := await self.authenticate(request)).is_operator:
-            message = "A client secret opens calls and nothing else. Use the API key."
-            raise ApiError("insufficient_permissions", message, status=403)
+        grant = await self.authenticate(request)
+        grant.require_operator()
         return grant
 
     async def mint(self, grant: Grant, seconds: int) -> tuple[str, int]:

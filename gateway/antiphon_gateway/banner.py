@@ -2,6 +2,7 @@
 
 from urllib.parse import quote
 
+from antiphon_agents import Agent
 from antiphon_agents.models.providers import STARTER_MODEL
 
 from .gateway import Gateway
@@ -13,14 +14,15 @@ def banner(gateway: Gateway, port: int) -> str:
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     # A key that the operator set stays out of the log. The page asks for it.
     fragment = "" if settings.api_key else f"#key={quote(gateway.api_key)}"
-    models = {name: gateway.runtime.model(a.model).name for name, a in gateway.agents.items()}
+    models = {name: _answerer(gateway, agent) for name, agent in gateway.agents.items()}
+    speech = gateway.engines.speech_choice
     lines = [
         "Antiphon is ready.",
         "",
         f"  Talk to it:  http://{address}/{fragment}",
         f"  For SDKs:    http://{address}/v1",
         *(f"  Agent:       {name}, on {model}" for name, model in models.items()),
-        f"  Speech:      {gateway.stt}, {settings.tts}",
+        *[f"  Speech:      {speech.stt}, {speech.tts}"] * bool(gateway.engines.on_cascade),
     ]
     if STARTER_MODEL in models.values():
         lines += [
@@ -29,3 +31,9 @@ def banner(gateway: Gateway, port: int) -> str:
             "For a better one, set a key such as OPENAI_API_KEY, or pass --llm ollama:qwen3",
         ]
     return "\n".join(["", *lines, ""])
+
+
+def _answerer(gateway: Gateway, agent: Agent) -> str:
+    if gateway.engines.is_bridged(agent):
+        return f"the bridge to {gateway.engines.upstream.url.host}"
+    return gateway.runtime.model(agent.model).name

@@ -63,7 +63,10 @@ def serve(
     stt: Annotated[str | None, _flag("stt", "The transcriber. Whisper base by default.")] = None,
     tts: Annotated[str | None, _flag("tts", "The voice.")] = None,
     vad: Annotated[str | None, _flag("vad", "The speech detector: silero or webrtc.")] = None,
-    engine: Annotated[str | None, _flag("engine", "What answers calls.")] = None,
+    stt_base_url: Annotated[str | None, _flag("stt_base_url", "A hosted one's server.")] = None,
+    tts_base_url: Annotated[str | None, _flag("tts_base_url", "A hosted one's server.")] = None,
+    engine: Annotated[str | None, _flag("engine", "What answers: cascade or bridge.")] = None,
+    upstream_url: Annotated[str | None, _flag("upstream_url", "The bridge's WebSocket.")] = None,
     database_url: DatabaseUrl = None,
 ) -> None:
     """Serve agents. Each flag is also ANTIPHON_<NAME>, in the environment or in .env."""

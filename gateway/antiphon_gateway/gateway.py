@@ -13,25 +13,23 @@ from antiphon_agents.storage.database import Database
 from antiphon_agents.storage.sql import SqlStore
 from antiphon_agents.tools.handoff import reachable
 from antiphon_agents.upkeep import prepare
-from antiphon_pipeline.cascade.engine import Cascade
-from antiphon_pipeline.cascade.language import check_languages, voice_for
+from antiphon_pipeline.audio import Waveform
 from antiphon_pipeline.scheduler import Scheduler
 from antiphon_pipeline.speech.base import Speech
 from antiphon_pipeline.speech.loading import (
-    DEFAULT_STT,
-    MULTILINGUAL_STT,
-    SpeechChoice,
     load_speech,
 )
 from antiphon_pipeline.speech.whole import transcribe_file
 
 from .auth import Auth, Grant, stored_api_key
 from .consultations.desk import Desk
+from .engines import Engines
 from .errors import ApiError, Json, validate
 from .realtime.call import Call
 from .realtime.link import Link
 from .realtime.session import Rules, names_no_agent
 from .realtime.shapes import Additions, Session
+from .realtime.switchboard import Switchboard
 from .settings import Settings
 from .tables import migrate
 
@@ -49,8 +47,7 @@ class Gateway:
         if settings.llm_base_url and not settings.llm and not any(a.model for a in agents):
             raise ConfigError("With --llm-base-url, also name the model: --llm compatible:MODEL.")
         self.settings = settings
-        is_english = all(agent.language in (None, "en") for agent in self._all_agents)
-        self.stt = settings.stt or (DEFAULT_STT if is_english else MULTILINGUAL_STT)
+        self.engines = Engines(agents, settings)
         given_key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
         self.api_key = given_key or stored_api_key(settings.data_dir)
         self._database = Database(settings.database_url, settings.data_dir)
@@ -60,15 +57,17 @@ class Gateway:
         self.desk = Desk(self._all_agents, self.runtime, self._database)
         self.runtime.consultations = self.desk
         self._scheduler = Scheduler(usable_cores())
-        self._starting: asyncio.Task[Speech] | None = None
+        self.switchboard = Switchboard()
+        self._starting: asyncio.Task[None] | None = None
+        self._speech: asyncio.Task[Speech] | None = None
         self._detached_calls: set[asyncio.Task[None]] = set()
 
-    def start(self) -> asyncio.Task[Speech]:
+    def start(self) -> asyncio.Task[None]:
         """Begin loading, once. A mounted app gets no start-up event, so requests call it too."""
         self._starting = self._starting or asyncio.create_task(self._load())
         return self._starting
 
-    async def ready(self, wait_seconds: float = STARTING_WAIT_SECONDS) -> Speech:
+    async def ready(self, wait_seconds: float = STARTING_WAIT_SECONDS) -> None:
         starting = self.start()
         if not starting.done():
             await asyncio.wait([starting], timeout=wait_seconds)
@@ -76,10 +75,15 @@ class Gateway:
             raise ApiError("server_starting", "The models are still loading.", status=503)
         if starting.cancelled() or starting.exception():
             raise ApiError("server_error", "The server could not start; see its log.", status=503)
-        return starting.result()
+
+    async def speech(self) -> Speech:
+        """With every agent on the bridge, they are loaded only if somebody asks for them."""
+        if not self._speech or (self._speech.done() and self._speech.exception()):
+            self._speech = asyncio.create_task(self._load_speech())
+        return await asyncio.shield(self._speech)
 
     async def stop(self) -> None:
-        running = [*self._detached_calls, *filter(None, [self._starting])]
+        running = [*self._detached_calls, *filter(None, [self._starting, self._speech])]
         for task in running:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
@@ -102,13 +106,12 @@ class Gateway:
         if name not in allowed:
             message = f"There is no agent {name[:80]!r}. 'model' may be: {', '.join(allowed)}."
             raise ApiError("model_not_found", message, "model", 404)
-        agent, speech = self.agents[name], await self.ready()
-        voices = {voice.name for voice in speech.voices.values()}
-        return Rules(agent, voices, voice_for(agent, speech, None, None).name)
+        await self.ready()
+        return self.engines.rules(self.agents[name])
 
     async def admit(self, grant: Grant, asked: Json) -> Callable[[Link], Call]:
         """Check the session that a client asks for. The result opens its call."""
-        rules, speech = await self.rules(grant, asked.get("model")), await self.ready()
+        rules = await self.rules(grant, asked.get("model"))
         self.runtime.activate()
         additions = validate(Additions, asked.get("antiphon") or {}, "session", "antiphon")
         if not grant.is_operator and additions.thread_id not in (None, grant.thread_id):
@@ -119,30 +122,25 @@ class Gateway:
         thread.state.update(grant.state)
         await prepare(rules.agent, thread)
         thread.note_state()
-        return partial(self._open_call, rules, session, thread, speech)
+        return partial(self._open_call, rules, session, thread)
 
-    def _open_call(
-        self, rules: Rules, session: Session, thread: Thread, speech: Speech, link: Link
-    ) -> Call:
-        cascade = partial(Cascade, rules.agent, thread, speech)
-        engine = partial(cascade, lead_seconds=link.lead_seconds, speculate=self.settings.speculate)
-        return Call(rules, session, thread, link, engine)
+    def _open_call(self, rules: Rules, session: Session, thread: Thread, link: Link) -> Call:
+        engine = partial(self.engines.create, rules.agent, thread, link.lead_seconds)
+        return Call(rules, session, thread, link, engine, self.settings.longest_call_minutes)
 
-    async def _load(self) -> Speech:
+    async def _load(self) -> None:
         self.runtime.activate()
+        self.runtime.transcriber = self._transcribe
         try:
             await self.store.migrate()
             await migrate(self._database)
-            choices = [choice for agent in self._all_agents for choice in agent.named_models]
-            for model in [self.runtime.model(choice) for choice in choices]:
+            for model in [self.runtime.model(choice) for choice in self.engines.language_models]:
                 await self.runtime.load(model)
-            speech = await self._load_speech()
+            if self.engines.on_cascade:
+                self.engines.use(await self.speech())
             for agent in self._all_agents:
-                check_languages(agent, speech)
                 await agent.toolbox.connect()
-            self.runtime.transcriber = partial(transcribe_file, speech.transcriber)
             await self.desk.open(self.settings)
-            return speech
         except AntiphonError as error:
             logger.error("%s", error)
             raise
@@ -151,7 +149,7 @@ class Gateway:
             raise
 
     async def _load_speech(self) -> Speech:
-        settings = self.settings
-        voices = {name for a in self._all_agents for name in (a.voice, *a.voices) if name}
-        choice = SpeechChoice(self.stt, settings.tts, settings.vad, settings.turn_model, voices)
-        return await load_speech(choice, self._scheduler)
+        return await load_speech(self.engines.speech_choice, self._scheduler)
+
+    async def _transcribe(self, waveform: Waveform) -> str:
+        return await transcribe_file(await self.speech(), waveform)

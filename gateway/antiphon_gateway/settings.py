@@ -23,11 +23,18 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     data_dir: Path = DEFAULT_DATA_DIR
     database_url: str | None = None
-    engine: Literal["cascade"] = "cascade"
+    engine: Literal["cascade", "bridge"] = "cascade"
+    upstream_url: str | None = None
+    upstream_transcriber: str | None = None
+    cascade_fallback: bool = False
+    longest_call_minutes: int = Field(240, ge=1)
     llm: str | None = None
     llm_base_url: str | None = None
     stt: str | None = None
     tts: str = DEFAULT_TTS
+    stt_base_url: str | None = None
+    tts_base_url: str | None = None
+    voices: Annotated[dict[str, str], NoDecode] = {}
     vad: Vad = "silero"
     turn_model: str | None = None
     speculate: bool = True
@@ -40,6 +47,16 @@ class Settings(BaseSettings):
     @classmethod
     def _split_list(cls, value: Any) -> Any:
         return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @pydantic.field_validator("voices", mode="before")
+    @classmethod
+    def _split_pairs(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        pairs = [[*map(str.strip, pair.split("="))] for pair in value.split(",") if pair.strip()]
+        if not all(len(pair) == 2 and all(pair) for pair in pairs):
+            raise ValueError("write it like alloy=piper:en_US-amy-medium, echo=piper:…")
+        return dict(pairs)
 
     @pydantic.field_validator("data_dir")
     @classmethod

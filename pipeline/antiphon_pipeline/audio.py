@@ -1,5 +1,6 @@
 """Mono 16-bit audio, its resampling, and its forms on the wire."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -20,6 +21,8 @@ FULL_SCALE = 32768
 class Audio:
     samples: Samples
     rate: int
+    g711: "tuple[Encoding, bytes] | None" = None
+    """The bytes that it came as, one to a sample, which can go out again untouched."""
 
     @classmethod
     def from_waveform(cls, waveform: Waveform, rate: int) -> Self:
@@ -37,7 +40,14 @@ class Audio:
     def chunks(self, seconds: float) -> Iterator["Audio"]:
         size = round(seconds * self.rate)
         for start in range(0, len(self.samples), size):
-            yield Audio(self.samples[start : start + size], self.rate)
+            yield self._slice(start, start + size)
+
+    def part(self, from_seconds: float, to_seconds: float) -> "Audio":
+        return self._slice(*(max(0, round(at * self.rate)) for at in (from_seconds, to_seconds)))
+
+    def _slice(self, start: int, end: int) -> "Audio":
+        g711 = self.g711 and (self.g711[0], self.g711[1][start:end])
+        return Audio(self.samples[start:end], self.rate, g711)
 
     def resampled(self, rate: int) -> "Audio":
         """For a whole sound. A stream needs a Resampler, or it clicks between chunks."""
@@ -79,13 +89,19 @@ class Resampler:
 
 
 class Encoding(Enum):
-    PCM = "pcm_s16le"
-    PCMU = "pcm_mulaw"
-    PCMA = "pcm_alaw"
+    """Their values are the protocol's names."""
+
+    PCM = "audio/pcm"
+    PCMU = "audio/pcmu"
+    PCMA = "audio/pcma"
 
     @property
     def rate(self) -> int:
         return 24_000 if self is Encoding.PCM else 8_000
+
+    @property
+    def described(self) -> dict[str, object]:
+        return {"type": self.value} | ({"rate": self.rate} if self is Encoding.PCM else {})
 
 
 class Decoder:
@@ -93,7 +109,6 @@ class Decoder:
 
     def __init__(self, encoding: Encoding) -> None:
         self.encoding = encoding
-        self._codec = _open_codec(encoding, "r")
         self._odd_byte = b""
 
     def decode(self, data: bytes) -> Audio:
@@ -101,8 +116,8 @@ class Decoder:
             data = self._odd_byte + data
             self._odd_byte = data[len(data) & ~1 :]
             return Audio(np.frombuffer(data, "<i2", len(data) // 2), self.encoding.rate)
-        frames = self._codec.decode(av.Packet(data)) if data else []
-        return Audio(join(_samples(frame) for frame in frames), self.encoding.rate)
+        samples = _g711_samples(self.encoding)[np.frombuffer(data, np.uint8)]
+        return Audio(samples, self.encoding.rate, (self.encoding, data))
 
 
 class Encoder:
@@ -110,14 +125,19 @@ class Encoder:
 
     def __init__(self, encoding: Encoding) -> None:
         self.encoding = encoding
-        self._codec = _open_codec(encoding, "w")
         self._resampler = Resampler(encoding.rate)
 
     def encode(self, audio: Audio) -> bytes:
+        if audio.g711 and audio.g711[0] is self.encoding:
+            return audio.g711[1]
         return self._pack(self._resampler.feed(audio))
 
     def flush(self) -> bytes:
         return self._pack(self._resampler.flush())
+
+    @functools.cached_property
+    def _codec(self) -> av.AudioCodecContext:
+        return _open_codec(self.encoding, "w")
 
     def _pack(self, audio: Audio) -> bytes:
         if self.encoding is Encoding.PCM or not len(audio.samples):
@@ -125,8 +145,14 @@ class Encoder:
         return b"".join(bytes(packet) for packet in self._codec.encode(audio.to_frame()))
 
 
+@functools.cache
+def _g711_samples(encoding: Encoding) -> Samples:
+    frames = _open_codec(encoding, "r").decode(av.Packet(bytes(range(256))))
+    return join(map(_samples, frames))
+
+
 def _open_codec(encoding: Encoding, mode: Literal["r", "w"]) -> av.AudioCodecContext:
-    codec = av.CodecContext.create(encoding.value, mode)
+    codec = av.CodecContext.create("pcm_mulaw" if encoding is Encoding.PCMU else "pcm_alaw", mode)
     assert isinstance(codec, av.AudioCodecContext)
     codec.sample_rate, codec.layout, codec.format = encoding.rate, "mono", "s16"
     return codec

@@ -8,6 +8,8 @@ from antiphon_agents import AntiphonError, Message
 from .audio import Audio
 from .options import CallOptions, ReplyOptions
 
+SHORTEST_COMMIT_MS = 100
+
 
 class Refused(AntiphonError):
     """A command that cannot be carried out now. The call goes on."""
@@ -15,6 +17,18 @@ class Refused(AntiphonError):
     def __init__(self, code: str, message: str, param: str | None = None) -> None:
         super().__init__(message)
         self.code, self.param = code, param
+
+
+class Unavailable(AntiphonError):
+    """The engine cannot go on, so the call ends."""
+
+
+def check_commit(buffered_ms: float) -> None:
+    if (buffered := round(buffered_ms)) < SHORTEST_COMMIT_MS:
+        raise Refused(
+            "input_audio_buffer_commit_empty",
+            f"The buffer holds {buffered} ms of audio; a commit needs {SHORTEST_COMMIT_MS}.",
+        )
 
 
 class Engine(Protocol):

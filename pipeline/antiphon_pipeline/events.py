@@ -34,8 +34,25 @@ class InputText:
 
 @dataclass(frozen=True)
 class InputCommitted:
+    """Its words may not be known yet."""
+
+    message: Message
+
+
+@dataclass(frozen=True)
+class InputTranscribed:
     message: Message
     seconds: float
+    has_failed: bool = False
+
+
+@dataclass(frozen=True)
+class TimedOut:
+    """The caller has kept silent, and that counts as a turn."""
+
+    item_id: str
+    from_ms: int
+    to_ms: int
 
 
 @dataclass(frozen=True)
@@ -93,7 +110,17 @@ class Failed:
 class ReplyEnded:
     outcome: Outcome
     usage: Usage
+    """It is a SpeechUsage if the model heard or spoke."""
     failure: Failed | None
+
+
+ReplyEvent = OutputStarted | OutputText | OutputAudio | OutputEnded | ClientToolCalled | ReplyEnded
+
+
+@dataclass(frozen=True)
+class InReply:
+    reply_id: str
+    event: ReplyEvent
 
 
 @dataclass(frozen=True)
@@ -109,13 +136,10 @@ Event = (
     | SpeechStopped
     | InputText
     | InputCommitted
+    | InputTranscribed
+    | TimedOut
     | ReplyStarted
-    | OutputStarted
-    | OutputText
-    | OutputAudio
-    | OutputEnded
-    | ClientToolCalled
-    | ReplyEnded
+    | InReply
     | Failed
     | TurnTimed
     | ConsultationUpdate

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from antiphon_agents import Message
 from antiphon_agents.briefing import Layer
+
+from .audio import Encoding
 
 Eagerness = Literal["low", "medium", "high"]
 
@@ -18,6 +21,7 @@ class TurnDetection:
     pre_roll_ms: int = 300
     create_response: bool = True
     interrupt_response: bool = True
+    idle_timeout_ms: int | None = None
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,13 @@ class ReplyOptions:
     spoken: bool = True
     voice: str | None = None
     speed: float = 1.0
+    history: tuple[Message, ...] | None = None
+    """In place of the thread's."""
+
+    @property
+    def takes_floor(self) -> bool:
+        """Only one such reply can be under way."""
+        return self.spoken or not self.layer.is_aside
 
 
 @dataclass(frozen=True)
@@ -35,3 +46,7 @@ class CallOptions:
     vocabulary: tuple[str, ...] = ()
     language: str | None = None
     reply: ReplyOptions = field(default_factory=ReplyOptions)
+    answers: bool = True
+    """False for a call that is only transcribed."""
+    input_encoding: Encoding = Encoding.PCM
+    output_encoding: Encoding = Encoding.PCM

@@ -9,9 +9,14 @@ CHUNK_SECONDS = 0.02
 
 
 class Playout:
-    def __init__(self, lead_seconds: float, may_speak: asyncio.Event) -> None:
+    def __init__(
+        self,
+        lead_seconds: float,
+        may_speak: asyncio.Event | None = None,
+        chunk_seconds: float = CHUNK_SECONDS,
+    ) -> None:
         """`lead_seconds` is how far ahead of the listener audio is sent."""
-        self._lead = lead_seconds
+        self._lead, self._chunk_seconds = lead_seconds, chunk_seconds
         self._may_speak = may_speak
         self._runs_dry_at = 0.0
 
@@ -21,10 +26,11 @@ class Playout:
         return max(0.0, self._runs_dry_at - _now())
 
     async def play(self, audio: Audio, send: Callable[[Audio], None]) -> None:
-        for chunk in audio.chunks(CHUNK_SECONDS):
+        for chunk in audio.chunks(self._chunk_seconds):
             if (early := self.unheard_seconds + chunk.seconds - self._lead) > 0:
                 await asyncio.sleep(early)
-            await self._may_speak.wait()
+            if self._may_speak:
+                await self._may_speak.wait()
             self._runs_dry_at = max(self._runs_dry_at, _now()) + chunk.seconds
             send(chunk)
 

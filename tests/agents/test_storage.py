@@ -157,3 +157,8 @@ async def test_a_foreign_value_is_not_overwritten():
     with pytest.raises(StorageError, match="not a thread"):
         await Agent("a", model=FakeModel(), store=shelf).run("Hi", thread="t")
     assert shelf.values == {"t": '{"colour": "red"}'}
+
+
+async def test_new_databases_open_side_by_side(tmp_path):
+    stores = [sql.SqlStore(Database(None, tmp_path / name)) for name in "abcd"]
+    assert await asyncio.gather(*(store.migrate() for store in stores)) == [None] * 4

@@ -169,15 +169,15 @@ BAD_EVENTS = {
         "invalid_value",
         "session.antiphon.thread_id",
     ),
-    "out of band": (
-        event("response.create", response={"conversation": "none"}),
+    "other conversation": (
+        event("response.create", response={"conversation": "theirs"}),
         "invalid_value",
         "response.conversation",
     ),
     "image": (
         event("conversation.item.create", item=message("user", {"type": "input_image"})),
-        "invalid_value",
-        "item.content.0",
+        "missing_required_parameter",
+        "item.content.0.image_url",
     ),
     "WebRTC only": (event("output_audio_buffer.clear"), "invalid_value", "type"),
 }

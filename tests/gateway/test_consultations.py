@@ -74,6 +74,7 @@ async def test_caps_and_cancelling():
             return [(await read(client, key))["status"] for key in keys]
 
         keys = [await start(client, sessionId=caller) for caller in "aaab"]
+        assert keys == sorted(keys)
         refused = await client.request("POST", ROUTE, json={"question": "?", "sessionId": "a"})
         assert (refused.status_code, refused.json()["error"]["code"]) == (
             429,

@@ -42,7 +42,7 @@ async def send_a_tone_each_way(client, caller):
         heard.append(audio)
         return Words("Good day.")
 
-    heard, speech = [], await client.gateway.ready()
+    heard, speech = [], await client.gateway.speech()
     speech.default_voice.synthesize, speech.transcriber.transcribe = hum, listen
     await caller.pause(0.3)
     await caller.stream(together(tone(440, 1), silence(0.1)))

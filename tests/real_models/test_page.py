@@ -2,22 +2,14 @@
 
 import sys
 import wave
-from contextlib import asynccontextmanager
 
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from tests.support import needs
+from tests.support.browser import open_page
 from tests.support.fake_speech import silence, together
 from tests.support.process import serve_command
 
-FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-    "--allow-loopback-in-peer-connection",
-    "--disable-features=WebRtcHideLocalIpsWithMdns",
-    "--use-fake-device-for-media-stream",
-]
 WATCH = """() => {
   window.seen = { states: [], level: 0, peak: 0 };
   const observer = new MutationObserver(() => seen.states.push(state.dataset.state));
@@ -37,17 +29,6 @@ WATCH = """() => {
   }, 40);
 }"""
 expect.set_options(timeout=60_000)
-
-
-@asynccontextmanager
-async def open_page(link, *flags):
-    async with async_playwright() as playwright:
-        launch = playwright.chromium.launch
-        browser = await launch(executable_path=needs.chromium(), args=[*FLAGS, *flags])
-        page = await browser.new_page()
-        await page.goto(link)
-        yield page
-        await browser.close()
 
 
 async def test_a_spoken_call(served, tmp_path):

@@ -48,7 +48,7 @@ async def open_line(*answers, speech=None, thread=None, speculate=True, **agent_
     rules = Rules(agent, set(line.speech.voices), line.speech.voice(agent.voice).name)
     cascade = partial(Cascade, agent, line.thread, line.speech)
     engine = partial(cascade, lead_seconds=line.lead_seconds, speculate=speculate)
-    call = Call(rules, rules.first_session(line.thread.id), line.thread, _Link(line), engine)
+    call = Call(rules, rules.first_session(line.thread.id), line.thread, _Link(line), engine, 60)
 
     async def read():
         while True:

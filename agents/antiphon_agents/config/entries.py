@@ -115,6 +115,8 @@ class AgentEntry(SharedKeys):
     vocabulary: Names = []
     pronunciations: dict[str, str] = {}
     client_layer: bool = True
+    engine: str = ""
+    allow_direct: bool = False
 
 
 class StepEntry(Entry):

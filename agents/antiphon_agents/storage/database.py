@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from alembic.config import Config
-from alembic.runtime.environment import EnvironmentContext
+from alembic.operations import Operations
+from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy.exc import SQLAlchemyError
@@ -86,9 +86,9 @@ def _upgrade(connection: sa.Connection, scripts: Path, version_table: str) -> No
     def steps(revision: Any, _: Any) -> Any:
         return directory._upgrade_revs("head", revision)
 
-    environment = EnvironmentContext(Config(), directory, fn=steps)
-    environment.configure(connection, version_table=version_table)
-    try:
-        environment.run_migrations()
+    options = {"fn": steps, "script": directory, "version_table": version_table}
+    context = MigrationContext.configure(connection, opts=options)
+    try:  # with an `op` of its own: the global one breaks when two databases migrate at once
+        context.run_migrations(op=Operations(context))
     except CommandError as error:
         raise StorageError("The database was written by a newer Antiphon. Upgrade.") from error

@@ -1,13 +1,14 @@
 """Tools that need the user's yes. It is read from the thread, and no model has a say in it."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..messages import Message, ToolCall, new_id
+from ..messages import ASKS_CONFIRMATION, INTERRUPTED, Message, ToolCall, new_id
 from .function import Tool
 
-AWAITING = "Not run. The user is being asked to confirm it."
+AWAITING = "Not run. The user is being asked to confirm it. If they agree, call it again."
 YES = re.compile(
     r"(?:(?:um|uh|oh|well) )?(?:(?:yes|yeah|yep|yup|sure|ok|okay|alright|(?:i )?confirm(?:ed)?"
     r"|absolutely|definitely|of course|go ahead|do it|please do|that's right|(?:that's )?correct"
@@ -39,7 +40,8 @@ def confirmed_calls(history: Sequence[Message], tools: Mapping[str, Tool]) -> li
     words = re.findall(r"[\w']+|\?", answer.lower().replace("’", "'"))
     if not (rest and YES.fullmatch("".join(f"{word} " for word in words))):
         return []
-    heard, last_round = _squeezed(rest.pop().text), list[Message]()
+    last, last_round = rest.pop(), list[Message]()
+    was_asked = ASKS_CONFIRMATION in last.tags and INTERRUPTED not in last.tags
     while rest and rest[-1].role != "user":
         last_round.insert(0, rest.pop())
     waiting = {r.call_id for m in last_round if (r := m.tool_result) and r.output == AWAITING}
@@ -47,8 +49,27 @@ def confirmed_calls(history: Sequence[Message], tools: Mapping[str, Tool]) -> li
         replace(call, id=new_id("call"))
         for message in last_round
         if (call := message.tool_call) and call.id in waiting
-        if (asked := question(tools.get(call.name), call)) and _squeezed(asked) in heard
+        if (asked := question(tools.get(call.name), call))
+        if was_asked or _squeezed(asked) in _squeezed(last.text)
     ]
+
+
+def confirmed_again(call: ToolCall, history: Sequence[Message], tools: Mapping[str, Tool]) -> bool:
+    """For a model that repeats its call after the yes. One yes is good for one run."""
+
+    def is_same(other: ToolCall | None) -> bool:
+        return bool(other and other.name == call.name and _arguments(other) == _arguments(call))
+
+    end = max((i + 1 for i, message in enumerate(history) if message.role == "user"), default=0)
+    has_run = any(is_same(message.tool_call) for message in history[end:])
+    return not has_run and any(map(is_same, confirmed_calls(history[:end], tools)))
+
+
+def _arguments(call: ToolCall) -> object:
+    try:
+        return json.loads(call.arguments or "{}")
+    except ValueError:
+        return call.arguments
 
 
 def _squeezed(text: str) -> str:

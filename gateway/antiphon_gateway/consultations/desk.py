@@ -74,7 +74,9 @@ class Desk:
             raise ConfigError(f"The agent {agent.name} had no symposium when the gateway started.")
         read_task(as_task(read_task(question), background))
         about = agent.name, thread.id if thread else None, question.strip(), background
-        consultation = Consultation(new_id("cons"), *about, in_call, time.time())
+        # The queue orders those of one second by id, where SQLite keeps no finer time.
+        key = new_id(f"cons_{time.time_ns():x}")
+        consultation = Consultation(key, *about, in_call, time.time())
         await self.ledger.add(consultation)
         if thread:
             thread.notes[AWAITED + consultation.id] = True

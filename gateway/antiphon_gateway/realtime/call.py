@@ -2,31 +2,27 @@
 
 import asyncio
 import base64
-import logging
 import time
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any
 
-from antiphon_agents import Message, Thread
-from antiphon_agents.messages import SPOKEN, new_id
+from antiphon_agents import Thread
+from antiphon_agents.messages import new_id
 from antiphon_pipeline.audio import Audio, Decoder, Encoder
-from antiphon_pipeline.engine import Engine, Refused
-from antiphon_pipeline.events import Emit
+from antiphon_pipeline.engine import Engine, Refused, Unavailable
+from antiphon_pipeline.events import Emit, InputTranscribed
 from antiphon_pipeline.tasks import Tasks
 
-from ..errors import ApiError, Json, read_object, unsupported
+from ..errors import ApiError, Json, read_object
 from . import client_events as client
 from .conversation import Conversation, as_item
-from .link import Link, error_event
+from .items import ItemReader
+from .link import Audience, Link, error_event, server_event
 from .reporter import Reporter
 from .response import ResponseRequest
-from .session import Rules, call_options, reply_options
+from .session import Rules, call_options, describe, reply_options
 from .shapes import Session
-
-logger = logging.getLogger(__name__)
-
-LONGEST_CALL_SECONDS = 3600
 
 
 class Call:
@@ -37,13 +33,17 @@ class Call:
         thread: Thread,
         link: Link,
         create_engine: Callable[[Emit], Engine],
+        longest_minutes: int,
     ) -> None:
-        self.id = new_id("sess")
-        self._rules, self._link = rules, link
-        self._expires_at = int(time.time()) + LONGEST_CALL_SECONDS
+        self.id, self.session_id = new_id("rtc"), new_id("sess")
+        self.audience = Audience(link)
+        self.has_begun, self.has_ended = asyncio.Event(), asyncio.Event()
+        self._rules, self._link, self._longest_minutes = rules, link, longest_minutes
+        self._expires_at = int(time.time()) + longest_minutes * 60
         self._conversation = Conversation(thread)
-        self._reporter = Reporter(session, self._conversation, link)
+        self._reporter = Reporter(session, self._conversation, self.audience)
         self._engine = create_engine(self._reporter.report)
+        self._items = ItemReader(rules, self._conversation, self._transcribe)
         self._decoder = Decoder(session.audio.input.format.encoding)
         self._one_at_a_time = asyncio.Lock()
         self._adopt(session)
@@ -53,25 +53,36 @@ class Call:
         return self._reporter.session
 
     async def run(self, *pumps: Coroutine[Any, Any, None]) -> None:
-        """Hold the call until one of the transport's pumps ends."""
-        self._send_session("session.created")
-        tasks = Tasks()
-        async with self._engine.running(), tasks.running():
-            ended, _ = await asyncio.wait(
-                [tasks.create_task(pump) for pump in pumps],
-                timeout=LONGEST_CALL_SECONDS,
-                return_when=asyncio.FIRST_COMPLETED,
-            )
-        if not ended:
-            raise ApiError("session_expired", "The call reached its greatest length, 60 minutes.")
+        """Hold the call until it is hung up, or one of the transport's pumps ends."""
+        self.audience.send(self.session_event("session.created"))
+        self.has_begun.set()
+        failure = None
+        try:
+            async with asyncio.timeout(self._longest_minutes * 60), self._engine.running():
+                await until_one_ends(*pumps, self.has_ended.wait())
+        except* TimeoutError:
+            limit = f"The call reached its greatest length, {self._longest_minutes} minutes."
+            failure = ApiError("session_expired", limit)
+        except* Unavailable as errors:
+            failure = ApiError("upstream_unavailable", str(errors.exceptions[0]), status=503)
+        if failure:
+            raise failure
+
+    def hang_up(self) -> None:
+        self.has_ended.set()
+
+    def session_event(self, kind: str) -> Json:
+        return server_event(
+            kind, session=describe(self._session, self.session_id, self._expires_at)
+        )
 
     async def hear(self, audio: Audio) -> None:
         async with self._one_at_a_time:
             await self._engine.hear(audio)
 
-    async def receive(self, text: str | bytes) -> None:
-        """Carry out one event, or answer it with an error."""
-        event_id = None
+    async def receive(self, text: str | bytes, sender: Link | None = None) -> None:
+        """Carry out one event, or answer its sender with an error."""
+        event_id, sender = None, sender or self._link
         try:
             if isinstance(text, bytes):
                 raise ApiError(
@@ -80,14 +91,13 @@ class Call:
             client.check_size(len(text), client.LARGEST_AUDIO_EVENT)
             data = read_object(text)
             event_id = data["event_id"][:512] if isinstance(data.get("event_id"), str) else None
+            await self.has_begun.wait()
             async with self._one_at_a_time:
                 await self._carry_out(client.parse_event(data, len(text)))
         except Refused as refusal:
-            self._link.send(
-                error_event(ApiError(refusal.code, str(refusal), refusal.param), event_id)
-            )
+            sender.send(error_event(ApiError(refusal.code, str(refusal), refusal.param), event_id))
         except ApiError as error:
-            self._link.send(error_event(error, event_id))
+            sender.send(error_event(error, event_id))
 
     async def _carry_out(self, event: client.ClientEvent) -> None:
         match event:
@@ -100,7 +110,7 @@ class Call:
                 self._reporter.send("input_audio_buffer.cleared")
             case client.SessionUpdate():
                 self._adopt(self._rules.update(self._session, event.session))
-                self._send_session("session.updated")
+                self.audience.send(self.session_event("session.updated"))
             case client.CreateItem():
                 await self._create_item(event)
             case client.RetrieveItem():
@@ -110,7 +120,7 @@ class Call:
             case client.TruncateItem():
                 self._truncate_item(event.item_id, int(event.audio_end_ms))
             case client.CreateResponse():
-                self._create_response(event.response)
+                await self._create_response(event.response)
             case client.CancelResponse():
                 self._engine.cancel(event.response_id)
             case client.ClearOutput():
@@ -125,46 +135,20 @@ class Call:
         self._reporter.session = session
         self._engine.configure(call_options(session, self._conversation.notes))
 
-    def _send_session(self, kind: str) -> None:
-        self._reporter.send(kind, session=describe(self._session, self.id, self._expires_at))
+    async def _transcribe(self, data: bytes) -> tuple[str, float]:
+        audio = Decoder(self._decoder.encoding).decode(data)
+        return await self._engine.transcribe(audio), audio.seconds
 
     async def _create_item(self, event: client.CreateItem) -> None:
-        item, audio = event.item, None
-        if isinstance(item, client.MessageItem):
-            message, audio = await self._read_message(item)
-        elif isinstance(item, client.FunctionCallItem):
-            self._rules.require_layer("item.type")
-            if self._rules.owns_tool(item.name):  # its result could then be forged
-                raise ApiError("invalid_value", "This is not one of your tools.", "item.name")
-            message = self._conversation.call_message(item)
-        else:
-            message = self._conversation.result_message(item)
-        message = replace(message, id=item.id or message.id)
+        message, audio_seconds = await self._items.read(event.item)
         before = self._conversation.insert(message, event.previous_item_id)
         if message.role == "system":
             self._adopt(self._session)
         else:
             self._engine.add(message, before)
-        self._reporter.announce(message, audio)
-
-    async def _read_message(self, item: client.MessageItem) -> tuple[Message, float | None]:
-        """The message, and the length of any audio in it."""
-        if item.role == "system":
-            self._rules.require_layer("item.role")
-        texts, seconds = [], None
-        for part in item.content:
-            if isinstance(part, client.TextPart):
-                texts.append(part.text)
-            elif not part.audio:
-                texts.append(part.transcript or "")
-            elif item.role == "user":
-                audio = Decoder(self._decoder.encoding).decode(part.audio)
-                texts.append(await self._engine.transcribe(audio))
-                seconds = (seconds or 0) + audio.seconds
-            else:
-                raise unsupported(f"audio in {item.role} items", "item.content")
-        tags = () if seconds is None else (SPOKEN,)
-        return Message(item.role, ()).with_text("\n".join(texts), *tags), seconds
+        self._reporter.announce(message)
+        if audio_seconds is not None:
+            self._reporter.report(InputTranscribed(message, audio_seconds))
 
     def _retrieve_item(self, item_id: str) -> None:
         item = as_item(self._conversation.get(item_id, "item_retrieve_invalid_item_id"))
@@ -191,11 +175,16 @@ class Call:
         cut = {"item_id": item_id, "content_index": 0, "audio_end_ms": heard_ms}
         self._reporter.send("conversation.item.truncated", **cut)
 
-    def _create_response(self, overrides: client.ResponseOverrides) -> None:
+    async def _create_response(self, overrides: client.ResponseOverrides) -> None:
+        if self._session.type == "transcription":
+            raise ApiError("invalid_value", "A transcription session has no responses.", "type")
         session = self._rules.update(self._session, overrides.session_changes, "response")
+        history = None if overrides.input is None else await self._items.read_input(overrides.input)
+        notes = self._conversation.notes if history is None else ()
+        options = reply_options(session, notes, is_aside=overrides.conversation == "none")
         self._reporter.requested = ResponseRequest(session, overrides.metadata)
         try:
-            self._engine.respond(reply_options(session, self._conversation.notes))
+            self._engine.respond(replace(options, history=history))
         finally:
             self._reporter.requested = None
 
@@ -210,6 +199,7 @@ class Call:
             self._reporter.send("output_audio_buffer.cleared", response_id=response_id)
 
 
-def describe(session: Session, session_id: str, expires_at: int) -> Json:
-    identity = {"id": session_id, "object": "realtime.session", "expires_at": expires_at}
-    return identity | session.model_dump(mode="json")
+async def until_one_ends(*pumps: Coroutine[Any, Any, Any]) -> None:
+    tasks = Tasks()
+    async with tasks.running():
+        await asyncio.wait(map(tasks.create_task, pumps), return_when=asyncio.FIRST_COMPLETED)

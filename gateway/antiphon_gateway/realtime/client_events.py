@@ -8,7 +8,7 @@ import pydantic
 from pydantic import Field
 
 from ..errors import ApiError, Json, validate
-from .shapes import Id, Shape, refused
+from .shapes import Id, Shape
 
 LARGEST_AUDIO_BYTES = 15 * 2**20
 LARGEST_AUDIO_EVENT = LARGEST_AUDIO_BYTES * 4 // 3 + 1024
@@ -38,6 +38,22 @@ class AudioPart(Shape):
     transcript: str | None = None
 
 
+class ImagePart(Shape):
+    type: Literal["input_image"]
+    image_url: str
+    detail: Literal["auto", "low", "high"] = "auto"
+
+    @pydantic.field_validator("image_url")
+    @classmethod
+    def _check_source(cls, url: str) -> str:
+        if not url.startswith("data:"):  # anything else would name a file or a host of ours
+            raise ValueError("an image must be a data: URL")
+        return url
+
+
+Part = Annotated[TextPart | AudioPart | ImagePart, Field(discriminator="type")]
+
+
 class _Item(Shape):
     id: Id | None = None
     object: Literal["realtime.item"] | None = None
@@ -47,9 +63,7 @@ class _Item(Shape):
 class MessageItem(_Item):
     type: Literal["message"]
     role: Literal["user", "assistant", "system"]
-    content: list[Annotated[TextPart | AudioPart, Field(discriminator="type")]] = Field(
-        min_length=1
-    )
+    content: list[Part] = Field(min_length=1)
 
 
 class FunctionCallItem(_Item):
@@ -65,14 +79,20 @@ class FunctionOutputItem(_Item):
     output: str
 
 
+class ItemReference(Shape):
+    type: Literal["item_reference"]
+    id: str
+
+
 Item = MessageItem | FunctionCallItem | FunctionOutputItem
+InputItem = Annotated[Item | ItemReference, Field(discriminator="type")]
 
 
 class ResponseOverrides(Shape):
     """The fields that are also a session's are checked as a change to it."""
 
-    conversation: Literal["auto"] = "auto"
-    input: Annotated[None, refused("a response with an input of its own")] = None
+    conversation: Literal["auto", "none"] = "auto"
+    input: list[InputItem] | None = Field(None, max_length=1000)
     metadata: dict[str, str] | None = Field(None, max_length=16)
     instructions: Any = None
     tools: Any = None
@@ -159,11 +179,20 @@ def check_size(size: int, limit: int) -> None:
         raise ApiError("event_too_large", message, status=413)
 
 
+def _media_size(data: Json) -> int:
+    match data:
+        case {"item": {"content": list(parts)}}:
+            given = (p.get("audio") or p.get("image_url") for p in parts if isinstance(p, dict))
+            return sum(len(media) for media in given if isinstance(media, str))
+    return 0
+
+
 def parse_event(data: Json, size: int) -> ClientEvent:
     if "type" not in data:
         raise ApiError("missing_required_parameter", "The event has no 'type'.", "type")
     if not (shape := EVENTS.get(str(data["type"]))):
         message = f"Unknown event {str(data['type'])[:80]!r}. The events are: {', '.join(EVENTS)}."
         raise ApiError("invalid_value", message, "type")
-    check_size(size, LARGEST_AUDIO_EVENT if shape is AppendAudio else LARGEST_EVENT)
+    if shape is not AppendAudio:
+        check_size(size - _media_size(data), LARGEST_EVENT)
     return validate(shape, data)

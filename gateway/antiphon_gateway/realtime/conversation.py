@@ -5,11 +5,10 @@ Earlier calls and the agent's own tool calls are in the thread too, but a client
 
 from dataclasses import replace
 
-from antiphon_agents import Message, Thread, ToolCall, ToolResult
+from antiphon_agents import Image, Message, Thread
 from antiphon_agents.messages import INTERRUPTED, SPOKEN, new_id
 
 from ..errors import ApiError, Json
-from .client_events import FunctionCallItem, FunctionOutputItem
 
 MOST_ITEMS = 10_000
 MOST_NOTES = 200
@@ -59,21 +58,18 @@ class Conversation:
         self._order.remove(item_id)
         self._notes.pop(item_id, None)
 
-    def call_message(self, item: FunctionCallItem) -> Message:
-        call = ToolCall(item.call_id or new_id("call"), item.name, item.arguments)
-        if any(m.tool_call and m.tool_call.id == call.id for m in self._thread.messages):
-            raise ApiError("invalid_value", f"The call id {call.id!r} is taken.", "item.call_id")
-        return Message("assistant", (call,))
+    def require_unused(self, call_id: str) -> None:
+        if any(m.tool_call and m.tool_call.id == call_id for m in self._thread.messages):
+            raise ApiError("invalid_value", f"The call id {call_id!r} is taken.", "item.call_id")
 
-    def result_message(self, item: FunctionOutputItem) -> Message:
+    def require_waiting(self, call_id: str) -> None:
         visible = set(self._order)
         ours = [message for message in self._thread.messages if message.id in visible]
         waiting = {m.tool_call.id for m in ours if m.tool_call}
         waiting -= {m.tool_result.call_id for m in ours if m.tool_result}
-        if item.call_id not in waiting:
-            message = f"No function call {item.call_id[:80]!r} is waiting for an output."
+        if call_id not in waiting:
+            message = f"No function call {call_id[:80]!r} is waiting for an output."
             raise ApiError("invalid_value", message, "item.call_id")
-        return Message("tool", (ToolResult(item.call_id, item.output),))
 
     def _find(self, item_id: str) -> Message | None:
         return self._notes.get(item_id) or self._thread.find(item_id)
@@ -97,5 +93,6 @@ def as_item(message: Message) -> Json:
         return item | {"type": "function_call_output", **fields}
     side = "output" if message.role == "assistant" else "input"
     kind, key = ("audio", "transcript") if SPOKEN in message.tags else ("text", "text")
-    part = {"type": f"{side}_{kind}", key: message.text}
-    return item | {"type": "message", "role": message.role, "content": [part]}
+    images = [{"type": "input_image"} for part in message.content if isinstance(part, Image)]
+    words = [{"type": f"{side}_{kind}", key: message.text}] if message.text or not images else []
+    return item | {"type": "message", "role": message.role, "content": words + images}

@@ -3,11 +3,12 @@
 from antiphon_agents import Message
 from antiphon_agents.consulting.consultation import ConsultationUpdate
 from antiphon_pipeline import events
+from antiphon_pipeline.options import ReplyOptions
 
 from ..errors import ApiError
 from .consultation_events import consultation_event
 from .conversation import Conversation, as_item
-from .link import Link, error_event, server_event
+from .link import Audience, error_event, server_event
 from .response import Response, ResponseRequest
 from .shapes import Session
 
@@ -15,14 +16,16 @@ TRANSCRIPTION = "conversation.item.input_audio_transcription"
 
 
 class Reporter:
-    def __init__(self, session: Session, conversation: Conversation, link: Link) -> None:
+    def __init__(self, session: Session, conversation: Conversation, link: Audience) -> None:
         self.session = session
         self.response: Response | None = None
+        """The one that has the floor."""
         self.last_response_id = ""
         self.requested: ResponseRequest | None = None
         """What the client asked of the response that is about to start."""
         self._conversation, self._link = conversation, link
-        self._interim = events.InputText("", "")
+        self._responses: dict[str, Response] = {}
+        self._interim: dict[str, str] = {}
 
     def report(self, event: events.Event) -> None:
         match event:
@@ -31,19 +34,24 @@ class Reporter:
             case events.SpeechStopped(item_id, ms):
                 self.send("input_audio_buffer.speech_stopped", item_id=item_id, audio_end_ms=ms)
             case events.InputText(item_id, text):
-                self._interim = events.InputText(item_id, self._sent_text(item_id) + text)
+                self._interim[item_id] = self._interim.get(item_id, "") + text
                 self._send_transcription("delta", item_id, delta=text)
-            case events.InputCommitted(message, seconds):
+            case events.TimedOut(item_id, from_ms, to_ms):
+                span = {"audio_start_ms": from_ms, "audio_end_ms": to_ms}
+                self.send("input_audio_buffer.timeout_triggered", item_id=item_id, **span)
+            case events.InputCommitted(message):
                 self._conversation.append(message.id)
                 previous = self._conversation.previous(message.id)
                 self.send(
                     "input_audio_buffer.committed", item_id=message.id, previous_item_id=previous
                 )
-                self.announce(message, seconds)
-            case events.ReplyStarted(reply_id):
-                request = self.requested or ResponseRequest(self.session)
-                self.response = Response(reply_id, request, self._conversation, self._link)
-                self.last_response_id = reply_id
+                self.announce(message)
+            case events.InputTranscribed():
+                self._send_transcript(event)
+            case events.ReplyStarted(reply_id, options):
+                self._begin_response(reply_id, options)
+            case events.InReply(reply_id, part):
+                self._report_response(self._responses[reply_id], part)
             case events.Failed(code, message):
                 self._link.send(error_event(ApiError(code, message, status=500)))
             case events.TurnTimed():
@@ -51,26 +59,26 @@ class Reporter:
             case ConsultationUpdate():
                 if self.session.antiphon.events:
                     self._link.send(consultation_event(event))
-            case _ if self.response:
-                self._report_response(self.response, event)
 
-    def announce(self, message: Message, audio_seconds: float | None = None) -> None:
-        """Tell of an item from the client's side, with its transcript if it was spoken."""
+    def announce(self, message: Message) -> None:
+        """Tell of an item from the client's side."""
         previous = self._conversation.previous(message.id)
         for stage in ("added", "done"):
             self.send(
                 f"conversation.item.{stage}", previous_item_id=previous, item=as_item(message)
             )
-        if audio_seconds is not None:
-            if rest := message.text.removeprefix(self._sent_text(message.id)):
-                self._send_transcription("delta", message.id, delta=rest)
-            usage = {"type": "duration", "seconds": audio_seconds}
-            self._send_transcription("completed", message.id, transcript=message.text, usage=usage)
 
     def send(self, kind: str, **fields: object) -> None:
         self._link.send(server_event(kind, **fields))
 
-    def _report_response(self, response: Response, event: events.Event) -> None:
+    def _begin_response(self, reply_id: str, options: ReplyOptions) -> None:
+        request = self.requested or ResponseRequest(self.session)
+        conversation = None if options.layer.is_aside else self._conversation
+        self._responses[reply_id] = Response(reply_id, request, conversation, self._link)
+        if options.takes_floor:
+            self.response, self.last_response_id = self._responses[reply_id], reply_id
+
+    def _report_response(self, response: Response, event: events.ReplyEvent) -> None:
         match event:
             case events.OutputStarted(item_id):
                 response.begin_message(item_id)
@@ -83,11 +91,21 @@ class Reporter:
             case events.ClientToolCalled(message):
                 response.call_function(message)
             case events.ReplyEnded():
-                self.response = None
+                if self._responses.pop(response.id) is self.response:
+                    self.response = None
                 response.end(event)
 
-    def _sent_text(self, item_id: str) -> str:
-        return self._interim.text if self._interim.item_id == item_id else ""
+    def _send_transcript(self, heard: events.InputTranscribed) -> None:
+        item_id, text = heard.message.id, heard.message.text
+        sent = self._interim.pop(item_id, "").strip()
+        if heard.has_failed:
+            error = ApiError("transcription_failed", "The turn was not transcribed.", status=500)
+            self._send_transcription("failed", item_id, error=error.body)
+            return
+        if text.startswith(sent) and (rest := text.removeprefix(sent)):
+            self._send_transcription("delta", item_id, delta=rest)
+        usage = {"type": "duration", "seconds": heard.seconds}
+        self._send_transcription("completed", item_id, transcript=text, usage=usage)
 
     def _send_transcription(self, stage: str, item_id: str, **fields: object) -> None:
         if self.session.audio.input.transcription:

@@ -1,16 +1,17 @@
 """The events of one response."""
 
 import base64
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from antiphon_agents import Message
 from antiphon_pipeline import events
 from antiphon_pipeline.audio import Audio, Encoder
 from antiphon_pipeline.events import Outcome
+from antiphon_pipeline.usage import SpeechUsage
 
 from ..errors import Json
 from .conversation import Conversation, as_item
-from .link import Link, server_event
+from .link import Audience, server_event
 from .shapes import Session
 
 STATUS_AND_REASON = {
@@ -31,8 +32,13 @@ class ResponseRequest:
 
 class Response:
     def __init__(
-        self, reply_id: str, request: ResponseRequest, conversation: Conversation, link: Link
+        self,
+        reply_id: str,
+        request: ResponseRequest,
+        conversation: Conversation | None,
+        link: Audience,
     ) -> None:
+        """With no conversation, it is out of band."""
         self.id = reply_id
         self.is_sounding = False
         self._request, self._conversation, self._link = request, conversation, link
@@ -56,7 +62,7 @@ class Response:
         self._send_part(f"{self._text_event}.delta", delta=text)
 
     def play(self, audio: Audio) -> None:
-        if speaker := self._link.speaker:
+        if speaker := self._link.caller.speaker:
             if not self.is_sounding:
                 self._send("output_audio_buffer.started", response_id=self.id)
             speaker.play(audio)
@@ -91,7 +97,7 @@ class Response:
         if ended.outcome is Outcome.FAILED and (failure := ended.failure):
             error = {"type": "server_error", "code": failure.code, "message": failure.message}
             details = {"type": status, "error": error}
-        speaker = self._link.speaker if self.is_sounding else None
+        speaker = self._link.caller.speaker if self.is_sounding else None
         if speaker and status == "cancelled":
             speaker.clear()
             self._send("output_audio_buffer.cleared", response_id=self.id)
@@ -105,7 +111,8 @@ class Response:
     def _begin_item(self, item: Json) -> None:
         item = item | {"status": "in_progress"}
         self._items.append(item)
-        self._conversation.append(item["id"])
+        if self._conversation:
+            self._conversation.append(item["id"])
         self._send("response.output_item.added", **self._place(), item=item)
         self._send_item("conversation.item.added", item)
 
@@ -122,7 +129,7 @@ class Response:
             "status": status,
             "status_details": None,
             "output": list(self._items),
-            "conversation_id": self._conversation.id,
+            "conversation_id": self._conversation and self._conversation.id,
             "output_modalities": session.output_modalities,
             "audio": {"output": session.audio.output.model_dump(include={"format", "voice"})},
             "max_output_tokens": session.max_output_tokens,
@@ -141,18 +148,27 @@ class Response:
         self._send(kind, **self._place(), item_id=self._items[-1]["id"], content_index=0, **fields)
 
     def _send_item(self, kind: str, item: Json) -> None:
-        self._send(kind, previous_item_id=self._conversation.previous(item["id"]), item=item)
+        if self._conversation:
+            self._send(kind, previous_item_id=self._conversation.previous(item["id"]), item=item)
 
     def _send(self, kind: str, **fields: object) -> None:
         self._link.send(server_event(kind, **fields))
 
 
 def _usage(ended: events.ReplyEnded) -> Json:
-    read, written = ended.usage.input_tokens, ended.usage.output_tokens
+    usage = SpeechUsage(*astuple(ended.usage))
     return {
-        "total_tokens": read + written,
-        "input_tokens": read,
-        "output_tokens": written,
-        "input_token_details": {"text_tokens": read, "audio_tokens": 0, "cached_tokens": 0},
-        "output_token_details": {"text_tokens": written, "audio_tokens": 0},
+        "total_tokens": usage.tokens,
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "input_token_details": {
+            "text_tokens": usage.input_tokens - usage.heard_tokens - usage.seen_tokens,
+            "audio_tokens": usage.heard_tokens,
+            "image_tokens": usage.seen_tokens,
+            "cached_tokens": usage.cached_tokens,
+        },
+        "output_token_details": {
+            "text_tokens": usage.output_tokens - usage.spoken_tokens,
+            "audio_tokens": usage.spoken_tokens,
+        },
     }

@@ -1,55 +1,20 @@
-"""The protocol's routes."""
-
-from typing import Literal
+"""Opening, joining and ending calls."""
 
 from fastapi import APIRouter, Request, Response, WebSocket
-from pydantic import Field
 from starlette.datastructures import UploadFile
 
 from antiphon_agents import AntiphonError
-from antiphon_agents.messages import new_id
 
-from ..auth import Grant
 from ..bodies import limited
-from ..errors import ApiError, Json, as_api_error, read_object, validate
+from ..errors import ApiError, Json, as_api_error, read_object
 from ..gateway import Gateway
 from ..transports.webrtc import WebRtcLink
 from ..transports.websocket import WebSocketLink
-from .call import describe
-from .shapes import Id, Shape
-
-
-class Expiry(Shape):
-    anchor: Literal["created_at"] = "created_at"
-    seconds: int = Field(600, ge=10, le=7200)
-
-
-class Binding(Shape):
-    thread_id: Id | None = None
-    state: Json = {}
-
-
-class SecretRequest(Shape):
-    expires_after: Expiry = Expiry()
-    session: Json = {}
-    antiphon: Binding = Binding()
+from .switchboard import Sideband
 
 
 def realtime_routes(gateway: Gateway) -> APIRouter:
-    router = APIRouter(prefix="/v1/realtime")
-
-    @router.post("/client_secrets")
-    async def mint_secret(request: Request) -> Json:
-        operator = await gateway.auth.require_operator(request)
-        body = await limited(request).body()
-        asked = validate(SecretRequest, read_object(body.strip() or b"{}"))
-        rules = await gateway.rules(operator, asked.session.get("model"))
-        thread_id, state = asked.antiphon.thread_id, asked.antiphon.state
-        session = rules.update(rules.first_session(thread_id), asked.session)
-        grant = Grant(rules.agent.name, thread_id, state, asked.session)
-        secret, expires_at = await gateway.auth.mint(grant, asked.expires_after.seconds)
-        described = describe(session, new_id("sess"), expires_at)
-        return {"value": secret, "expires_at": expires_at, "session": described}
+    router, switchboard = APIRouter(prefix="/v1/realtime"), gateway.switchboard
 
     @router.post("/calls")
     async def call_by_webrtc(request: Request) -> Response:
@@ -61,9 +26,17 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
             [str(address) for address in settings.webrtc_addresses], settings.stun_url
         )
         answer = await link.answer(offer)
-        gateway.detach(link.serve(open_call))
-        location = f"{request.url.path}/{new_id('rtc')}"
-        return Response(answer, 201, {"Location": location}, "application/sdp")
+        call = open_call(link)
+        gateway.detach(switchboard.hold(call, link.serve(call)))
+        return Response(
+            answer, 201, {"Location": f"{request.url.path}/{call.id}"}, "application/sdp"
+        )
+
+    @router.post("/calls/{call_id}/hangup")
+    async def hang_up(request: Request, call_id: str) -> Response:
+        await gateway.auth.require_operator(request)
+        switchboard.find(call_id).hang_up()
+        return Response()
 
     @router.websocket("")
     async def call_by_websocket(socket: WebSocket) -> None:
@@ -73,20 +46,26 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
             if link.wants_beta:
                 message = "The beta protocol has ended. Leave out the OpenAI-Beta header."
                 raise ApiError("beta_api_shape_disabled", message)
-            open_call = await gateway.admit(grant, _from_query(socket))
+            if (call_id := socket.query_params.get("call_id")) is not None:
+                grant.require_operator()
+                serving = link.serve(Sideband(switchboard.find(call_id), link))
+            else:
+                call = (await gateway.admit(grant, _from_query(socket)))(link)
+                serving = switchboard.hold(call, link.serve(call))
         except (ApiError, AntiphonError) as error:
             await link.refuse(as_api_error(error))
         else:
-            await link.serve(open_call)
+            await serving
 
     return router
 
 
 def _from_query(request: Request | WebSocket) -> Json:
     query = request.query_params
-    for name in ("call_id", "intent"):
-        if name in query:
-            raise ApiError("unknown_parameter", f"This server does not support '{name}'.", name)
+    if query.get("intent") not in (None, "transcription"):
+        raise ApiError("invalid_value", "The only intent is 'transcription'.", "intent")
+    if kind := query.get("intent"):  # whose `model` names a transcriber
+        return {"type": kind, "antiphon": {"thread_id": query.get("thread_id")}}
     return {"model": query.get("model"), "antiphon": {"thread_id": query.get("thread_id")}}
 
 

@@ -1,30 +1,19 @@
 """Changing a session, within what its agent allows, and what it means to the engine."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from antiphon_agents import Agent, Message
 from antiphon_agents.briefing import Layer
 from antiphon_agents.models.base import ToolSpec
+from antiphon_agents.realtime.upstream import OPENAI_VOICES
 from antiphon_agents.tools.handoff import reachable
 from antiphon_pipeline.options import CallOptions, ReplyOptions, TurnDetection
 
 from ..errors import ApiError, Json, validate
 from .shapes import SWITCHED_OFF_BY_NULL, NamedTool, SemanticVad, ServerVad, Session, Transcription
 
-OPENAI_VOICES = {
-    "alloy",
-    "ash",
-    "ballad",
-    "coral",
-    "echo",
-    "sage",
-    "shimmer",
-    "verse",
-    "marin",
-    "cedar",
-}
 SET_BY_SERVER = ("id", "object", "expires_at")
 
 
@@ -49,7 +38,8 @@ class Rules:
 
     def update(self, session: Session, changes: Json, where: str = "session") -> Session:
         changes = {key: value for key, value in changes.items() if key not in SET_BY_SERVER}
-        merged = _merge(session.model_dump(), changes)
+        kind = {"type": changes.pop("type", None) or session.type}
+        merged = _merge(session.model_dump(), changes) | kind
         wanted = validate(Session, merged, where)
         self._check(session, wanted, where)
         settled: Json = {"model": self.agent.name}
@@ -71,17 +61,32 @@ class Rules:
 
         if not names_no_agent(wanted.model) and wanted.model != self.agent.name:
             raise refuse("model", f"The agent of this call is {self.agent.name}; it cannot change.")
+        if session.type == "transcription" != wanted.type:
+            raise refuse("type", "A transcription session stays one.")
         if wanted.antiphon.thread_id != session.antiphon.thread_id:
             raise refuse("antiphon.thread_id", "The thread of a call cannot change.")
-        voice = wanted.audio.output.voice
-        if not (self.agent.voice or voice in self.voices or voice in OPENAI_VOICES):
-            voices = ", ".join(sorted(self.voices))
-            raise refuse("audio.output.voice", f"There is no voice {voice!r}. Voices: {voices}.")
+        if not self.agent.voice:
+            check_voice(wanted.audio.output.voice, self.voices, f"{where}.audio.output.voice")
         choice = wanted.tool_choice
         if isinstance(choice, NamedTool) and choice.name not in {t.name for t in wanted.tools}:
             raise refuse("tool_choice", f"{choice.name!r} is not one of your tools.")
         if wanted.instructions or wanted.tools:
             self.require_layer(f"{where}.{'instructions' if wanted.instructions else 'tools'}")
+
+
+def check_voice(name: str | None, voices: Collection[str], param: str) -> None:
+    if name not in voices and name not in OPENAI_VOICES:
+        message = f"There is no voice {name!r:.80}. Voices: {', '.join(sorted(voices))}."
+        raise ApiError("invalid_value", message, param)
+
+
+def describe(session: Session, session_id: str, expires_at: int) -> Json:
+    identity = {"id": session_id, "object": "realtime.session", "expires_at": expires_at}
+    if session.type == "realtime":
+        return identity | session.model_dump(mode="json")
+    shown: Any = {"type": True, "audio": {"input"}, "include": True, "antiphon": True}
+    identity["object"] = "realtime.transcription_session"
+    return identity | session.model_dump(mode="json", include=shown)
 
 
 def _merge(old: Any, new: Any) -> Any:
@@ -97,15 +102,24 @@ def _merge(old: Any, new: Any) -> Any:
 def call_options(session: Session, notes: tuple[Message, ...]) -> CallOptions:
     transcription = session.audio.input.transcription or Transcription()
     languages = transcription.languages or []
-    return CallOptions(
+    detection, answers = (
         _turn_detection(session.audio.input.turn_detection),
+        session.type == "realtime",
+    )
+    return CallOptions(
+        detection if answers else detection and replace(detection, create_response=False),
         tuple(filter(None, [*(transcription.keywords or ()), transcription.prompt])),
         transcription.language or (languages[0] if len(languages) == 1 else None),
         reply_options(session, notes),
+        answers,
+        session.audio.input.format.encoding,
+        session.audio.output.format.encoding,
     )
 
 
-def reply_options(session: Session, notes: tuple[Message, ...]) -> ReplyOptions:
+def reply_options(
+    session: Session, notes: tuple[Message, ...], *, is_aside: bool = False
+) -> ReplyOptions:
     tools = {t.name: ToolSpec(t.name, t.description, t.parameters) for t in session.tools}
     choice, limit = session.tool_choice, session.max_output_tokens
     layer = Layer(
@@ -114,6 +128,7 @@ def reply_options(session: Session, notes: tuple[Message, ...]) -> ReplyOptions:
         tools[choice.name] if isinstance(choice, NamedTool) else choice,
         notes,
         None if limit == "inf" else limit,
+        is_aside,
     )
     output = session.audio.output
     return ReplyOptions(layer, session.output_modalities == ["audio"], output.voice, output.speed)
@@ -122,7 +137,9 @@ def reply_options(session: Session, notes: tuple[Message, ...]) -> ReplyOptions:
 def _turn_detection(chosen: ServerVad | SemanticVad | None) -> TurnDetection | None:
     if not chosen:
         return None
-    common = chosen.model_dump(include={"create_response", "interrupt_response", "threshold"})
+    common = chosen.model_dump(
+        include={"create_response", "interrupt_response", "threshold", "idle_timeout_ms"}
+    )
     if isinstance(chosen, SemanticVad):
         eagerness = "medium" if chosen.eagerness == "auto" else chosen.eagerness
         return TurnDetection(eagerness=eagerness, **common)

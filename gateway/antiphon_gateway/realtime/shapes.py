@@ -10,9 +10,14 @@ from antiphon_pipeline.audio import Encoding
 
 from ..errors import Json
 
-ENCODINGS = {"audio/pcm": Encoding.PCM, "audio/pcmu": Encoding.PCMU, "audio/pcma": Encoding.PCMA}
-
 Id = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f]+$")]
+
+
+def _voice_name(voice: Any) -> Any:
+    return voice.get("id", voice) if isinstance(voice, dict) else voice
+
+
+VoiceName = Annotated[str, pydantic.BeforeValidator(_voice_name)]
 
 
 def refused(what: str) -> Any:
@@ -38,7 +43,13 @@ class Shape(pydantic.BaseModel):
         return {k: v for k, v in data.items() if v is not None or k in SWITCHED_OFF_BY_NULL}
 
 
-SWITCHED_OFF_BY_NULL = {"turn_detection", "transcription", "noise_reduction", "tracing"}
+SWITCHED_OFF_BY_NULL = {
+    "turn_detection",
+    "transcription",
+    "noise_reduction",
+    "tracing",
+    "idle_timeout_ms",
+}
 
 
 class Format(Shape):
@@ -47,18 +58,18 @@ class Format(Shape):
 
     @property
     def encoding(self) -> Encoding:
-        return ENCODINGS[self.type]
+        return Encoding(self.type)
 
     @pydantic.field_validator("rate")
     @classmethod
     def _check_rate(cls, rate: int, info: pydantic.ValidationInfo) -> int:
-        if (kind := info.data.get("type")) and rate != ENCODINGS[kind].rate:
-            raise ValueError(f"{kind} is always at {ENCODINGS[kind].rate} Hz")
+        if (kind := info.data.get("type")) and rate != Encoding(kind).rate:
+            raise ValueError(f"{kind} is always at {Encoding(kind).rate} Hz")
         return rate
 
     @pydantic.model_serializer
     def _write(self) -> Json:
-        return {"type": self.type} | ({"rate": 24_000} if self.encoding is Encoding.PCM else {})
+        return self.encoding.described
 
 
 class ServerVad(Shape):
@@ -66,7 +77,7 @@ class ServerVad(Shape):
     threshold: float = Field(0.5, ge=0, le=1)
     prefix_padding_ms: int = Field(300, ge=0, le=5000)
     silence_duration_ms: int = Field(500, ge=0, le=10_000)
-    idle_timeout_ms: Annotated[None, refused("it; give the agent an idle_prompt instead")] = None
+    idle_timeout_ms: int | None = Field(None, ge=1000, le=3_600_000)
     create_response: bool = True
     interrupt_response: bool = True
 
@@ -103,13 +114,8 @@ class AudioInput(Shape):
 
 class AudioOutput(Shape):
     format: Format = Format()
-    voice: str | None = None
+    voice: VoiceName | None = None
     speed: float = Field(1.0, ge=0.25, le=1.5)
-
-    @pydantic.field_validator("voice", mode="before")
-    @classmethod
-    def _read_voice_object(cls, voice: Any) -> Any:
-        return voice.get("id", voice) if isinstance(voice, dict) else voice
 
 
 class SessionAudio(Shape):
@@ -138,7 +144,7 @@ class Additions(Shape):
 
 
 class Session(Shape):
-    type: Literal["realtime"] = "realtime"
+    type: Literal["realtime", "transcription"] = "realtime"
     model: str | None = None
     instructions: str = ""
     output_modalities: list[Literal["audio", "text"]] = Field(["audio"], min_length=1, max_length=1)

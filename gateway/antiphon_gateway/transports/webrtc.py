@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import av
@@ -21,7 +21,7 @@ from antiphon_agents.errors import first_line
 
 from ..errors import ApiError, Json
 from ..realtime.call import Call
-from ..realtime.link import Link, error_event
+from ..realtime.link import error_event
 from .ice import limit_gathering
 from .tracks import SpeakerTrack, hear_without_delay, mono_audio
 
@@ -82,10 +82,9 @@ class WebRtcLink:
                     to_json(error_event(ApiError("event_too_large", message))).decode()
                 )
 
-    async def serve(self, open_call: Callable[[Link], Call]) -> None:
+    async def serve(self, call: Call) -> None:
         try:
             if await self._wait_for_caller():
-                call = open_call(self)
                 await call.run(self._read_events(call), self._read_audio(call), self._until_gone())
         except ApiError as error:
             self.send(error_event(error))

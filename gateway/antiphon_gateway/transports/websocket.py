@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 
 from fastapi import WebSocket, WebSocketDisconnect
@@ -12,13 +11,15 @@ from pydantic_core import to_json
 from ..auth import bearer_token
 from ..errors import ApiError, Json
 from ..realtime.call import Call
-from ..realtime.link import Link, error_event
+from ..realtime.link import error_event
+from ..realtime.switchboard import Sideband
 
 logger = logging.getLogger(__name__)
 
 KEY_SUBPROTOCOL = "openai-insecure-api-key."
 LARGEST_BACKLOG_BYTES = 8 * 2**20
 FAREWELL_SECONDS = 2
+NORMAL_CLOSURE = 1000
 GOING_AWAY, POLICY_VIOLATION, INTERNAL_ERROR, TRY_AGAIN_LATER = 1001, 1008, 1011, 1013
 CLOSE_CODES = {"session_expired": GOING_AWAY, "beta_api_shape_disabled": 4000}
 GONE = (WebSocketDisconnect, RuntimeError, OSError)
@@ -59,16 +60,17 @@ class WebSocketLink:
             self._outbox.put_nowait(text := to_json(event))
             self._backlog_bytes += len(text)
 
-    async def serve(self, open_call: Callable[[Link], Call]) -> None:
+    async def serve(self, call: Call | Sideband) -> None:
         await self._accept()
         try:
-            call = open_call(self)
             await call.run(self._read(call), self._write(), self._watch_backlog())
         except ApiError as error:
             await self._close_with(error)
         except Exception:
             logger.exception("A call failed")
             await self._close_with(ApiError("server_error", "The call failed.", status=500))
+        else:
+            await self._close(NORMAL_CLOSURE)
 
     async def refuse(self, error: ApiError) -> None:
         """A browser cannot read a failed handshake, so it gets the error as an event."""
@@ -84,7 +86,7 @@ class WebSocketLink:
     async def _accept(self) -> None:
         await self._socket.accept("realtime" if "realtime" in self._subprotocols else None)
 
-    async def _read(self, call: Call) -> None:
+    async def _read(self, call: Call | Sideband) -> None:
         while (message := await self._socket.receive())["type"] == "websocket.receive":
             text = message.get("text")
             await call.receive(message.get("bytes", b"") if text is None else text)
@@ -103,7 +105,12 @@ class WebSocketLink:
 
     async def _close_with(self, error: ApiError) -> None:
         by_status = {500: INTERNAL_ERROR, 503: TRY_AGAIN_LATER}.get(error.status, POLICY_VIOLATION)
+        self.send(error_event(error))
+        await self._close(CLOSE_CODES.get(error.code, by_status), error.code)
+
+    async def _close(self, code: int, reason: str = "") -> None:
         with suppress(*GONE):
             async with asyncio.timeout(FAREWELL_SECONDS):
-                await self._socket.send_text(to_json(error_event(error)).decode())
-                await self._socket.close(CLOSE_CODES.get(error.code, by_status), error.code)
+                while not self._outbox.empty():
+                    await self._socket.send_text(self._outbox.get_nowait().decode())
+                await self._socket.close(code, reason)

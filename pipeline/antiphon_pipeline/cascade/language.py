@@ -4,7 +4,7 @@ import logging
 
 from antiphon_agents import Agent, ConfigError
 
-from ..speech.base import Speech, Voice
+from ..speech.base import ANY_LANGUAGE, Speech, Voice
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,8 @@ def check_languages(agent: Agent, speech: Speech) -> None:
             f"{agent.name} has language: {agent.language}, but the transcriber knows only English. "
             "Use --stt whisper:openai/whisper-base."
         )
-    if agent.language == AUTO and not agent.voices:
+    spoken = voice_for(agent, speech, None, None).language
+    if agent.language == AUTO and spoken != ANY_LANGUAGE and not agent.voices:
         logger.warning("%s can answer only in its voice's language. Give it `voices`.", agent.name)
-    elif agent.language not in (AUTO, voice_for(agent, speech, None, None).language):
+    elif agent.language != AUTO and spoken not in (agent.language, ANY_LANGUAGE):
         raise ConfigError(f"{agent.name} has language: {agent.language}. Give it a `voice` for it.")

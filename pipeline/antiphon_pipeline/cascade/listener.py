@@ -10,7 +10,7 @@ import numpy as np
 from .. import turns
 from ..audio import Audio, Resampler, Samples, join
 from ..echo import EchoGate
-from ..engine import Refused
+from ..engine import check_commit
 from ..events import Emit, SpeechStarted, SpeechStopped
 from ..options import TurnDetection
 from ..speech.base import FRAME_SAMPLES, RATE, Speech
@@ -25,7 +25,6 @@ from .transcript import Transcript, joined
 STALL_SECONDS = 0.7
 """Longer than a network hiccup, and added to the length of the client's chunks."""
 LONGEST_CHUNK_ALLOWANCE_SECONDS = 0.5
-SHORTEST_COMMIT_MS = 100
 BLOCK_SECONDS = 1.0
 SPEECH_LIKE = 0.2
 AUDIBLE_SHARE = 0.05
@@ -56,16 +55,23 @@ class Dialogue(Protocol):
 
 class Listener:
     def __init__(
-        self, speech: Speech, share: Share, dialogue: Dialogue, tasks: Tasks, emit: Emit
+        self,
+        speech: Speech,
+        share: Share,
+        dialogue: Dialogue,
+        tasks: Tasks,
+        emit: Emit,
+        may_speak: asyncio.Event,
     ) -> None:
+        """It keeps `may_speak` clear while the caller may be interrupting."""
         self.hearing = Hearing(speech, share, emit)
         self.echo = EchoGate()
-        self.may_speak, self.settled, self.quiet = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self.may_speak, self.settled, self.quiet = may_speak, asyncio.Event(), asyncio.Event()
         self._dialogue, self._tasks, self._emit = dialogue, tasks, emit
         self._loop = asyncio.get_running_loop()
         self._detector = speech.new_detector()
         self._resampler, self._tape, self._unframed = Resampler(RATE), Tape(), join([])
-        self._received_ms = self._client_took_ms = 0.0
+        self.received_ms = self._client_took_ms = 0.0
         self._last_sound_at = self._loudest = 0.0
         self._state = turns.State()
         self._events: deque[turns.Event] = deque()
@@ -84,7 +90,7 @@ class Listener:
 
     async def hear(self, audio: Audio) -> None:
         self.stop_watching()
-        self._received_ms += audio.seconds * 1000
+        self.received_ms += audio.seconds * 1000
         for block in audio.chunks(BLOCK_SECONDS):
             await self._hear_block(block)
         allowance = min(audio.seconds, LONGEST_CHUNK_ALLOWANCE_SECONDS)
@@ -92,18 +98,13 @@ class Listener:
 
     async def commit(self) -> None:
         await self._can_go_on.wait()
-        buffered_ms = round(self._received_ms - max(self._client_took_ms, self._state.taken_until))
-        if buffered_ms < SHORTEST_COMMIT_MS:
-            raise Refused(
-                "input_audio_buffer_commit_empty",
-                f"The buffer holds {buffered_ms} ms of audio; a commit needs {SHORTEST_COMMIT_MS}.",
-            )
-        self._client_took_ms = self._received_ms
+        check_commit(self.received_ms - max(self._client_took_ms, self._state.taken_until))
+        self._client_took_ms = self.received_ms
         self._step(Signal.COMMIT)
         await self._can_go_on.wait()
 
     def clear(self) -> None:
-        self._client_took_ms = self._received_ms
+        self._client_took_ms = self.received_ms
         self._step(Signal.CLEAR)
 
     def stop_watching(self) -> None:

@@ -8,23 +8,21 @@ import logging
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 
-from antiphon_agents import Agent, Message, ModelError, Thread, ToolCall
+from antiphon_agents import Message, ModelError, ToolCall
 from antiphon_agents.errors import first_line
-from antiphon_agents.messages import new_id
+from antiphon_agents.models.base import Usage
 from antiphon_agents.tool_loop import ClientCall, Step
 
 from .. import events
 from ..audio import Audio
-from ..events import Emit, Failed, Outcome
+from ..delivery import Delivery, Setting
+from ..events import Failed
 from ..options import ReplyOptions
-from ..playout import Playout
+from ..output import Output
 from ..speakable import speakable
 from ..speech.base import Speech
-from ..tasks import Tasks
 from .language import voice_for
 from .listener import Listener
-from .output import Output
-from .recordings import Recordings
 from .script import EndOfOutput, Line, Say, Script
 from .share import Share
 from .stopwatch import Stage, Stopwatch
@@ -39,78 +37,41 @@ SYNTHESIS_DEADLINE_SECONDS = 15
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What the replies of one call share."""
+class Voicing:
+    """What a reply asks of its cascade."""
 
-    speaker: Callable[[], Agent]
-    thread: Thread
     speech: Speech
     share: Share
     listener: Listener
-    playout: Playout
-    recordings: Recordings
-    tasks: Tasks
-    emit: Emit
     on_first_sound: Callable[[Stopwatch], None]
-    on_end: Callable[["Reply", Outcome], None]
 
 
-class Reply:
+class Reply(Delivery):
     def __init__(
         self,
         setting: Setting,
+        voicing: Voicing,
         steps: AsyncGenerator[Step],
         options: ReplyOptions,
         stopwatch: Stopwatch | None = None,
         language: str | None = None,
     ) -> None:
-        self.id = new_id("resp")
-        self.options = options
-        self.output: Output | None = None
-        """The message that is being delivered."""
-        self.has_sounded = False
-        self._setting, self._stopwatch = setting, stopwatch
-        self._language = language
+        super().__init__(setting, options)
+        self._voicing, self._stopwatch, self._language = voicing, stopwatch, language
         self._script = Script(setting.speaker, spoken=options.spoken, lap=self._lap)
         self._voiced: asyncio.Queue[tuple[Line, Audio | None]] = asyncio.Queue()
         self._unsent_seconds = 0.0
-        self._released = asyncio.Event()
-        self._failure: Failed | None = None
-        self._placed: set[Output] = set()
-        self._delivered: set[Output] = set()
         self._lap("turn_wait")
-        self._tasks = [
-            setting.tasks.create_task(self._script.write(steps, self._before_tool)),
-            setting.tasks.create_task(self._synthesize()),
-        ]
+        self._begin(self._script.write(steps, self._before_tool))
+        self._begin(self._synthesize())
 
     @property
-    def outputs(self) -> list[Output]:
-        return [output for output in self._script.outputs if output in self._delivered]
-
-    def release(self) -> None:
-        self._setting.emit(events.ReplyStarted(self.id, self.options))
-        self._released.set()
-        self._tasks.append(self._setting.tasks.create_task(self._deliver()))
-
-    def discard(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-
-    def end(self, outcome: Outcome) -> None:
-        """Takes effect at once: nothing of this reply is emitted afterwards."""
-        self.discard()
-        if output := self.output:
-            heard = max(0.0, output.sent_seconds - self._setting.playout.unheard_seconds)
-            self._end_output(output, output.cut(heard))
-        for unheard in self._placed - self._delivered:
-            self._setting.thread.remove(unheard.id)
-        self._setting.emit(events.ReplyEnded(outcome, self._script.usage, self._failure))
-        self._setting.on_end(self, outcome)
+    def _usage(self) -> Usage:
+        return self._script.usage
 
     async def _before_tool(self, call: ToolCall) -> None:
         await self._released.wait()
-        tool, listener = self._setting.speaker().toolbox.get(call.name), self._setting.listener
+        tool, listener = self._setting.speaker().toolbox.get(call.name), self._voicing.listener
         gate = listener.settled if tool and tool.side_effects else listener.may_speak
         while not gate.is_set():
             await gate.wait()
@@ -132,7 +93,7 @@ class Reply:
 
     async def _speak(self, line: Say) -> Audio | None:
         agent = line.output.speaker
-        voice = voice_for(agent, self._setting.speech, self.options.voice, self._language)
+        voice = voice_for(agent, self._voicing.speech, self.options.voice, self._language)
         words = self.options.spoken and speakable(line.text, voice.language, agent.pronunciations)
         if not words:
             return None
@@ -143,7 +104,7 @@ class Reply:
         self._lap("phrase")
         due = asyncio.get_running_loop().time() + self._unsent_seconds - SAFETY_SECONDS
         if not (self.has_sounded or self._unsent_seconds):
-            due += self._setting.share.penalty
+            due += self._voicing.share.penalty
         async with asyncio.timeout(SYNTHESIS_DEADLINE_SECONDS):
             audio = await voice.synthesize(words, self.options.speed, due)
         if not audio.seconds:
@@ -158,61 +119,35 @@ class Reply:
             match line:
                 case Say(output, text):
                     await self._say(output, text, audio)
-                case EndOfOutput() if self.output:
-                    await self._setting.playout.drain()
-                    self._end_output(self.output, self.output.whole())
+                case EndOfOutput():
+                    await self._finish_output()
                 case ClientCall(call):
                     await self._before_tool(call)
-                    message = Message("assistant", (call,))
-                    self._setting.thread.add(message)
-                    self._setting.emit(events.ClientToolCalled(message))
+                    self._call_client(Message("assistant", (call,)))
                 case Failed():
-                    self._failure = self._failure or line
-                    self._setting.emit(line)
+                    self._fail(line)
                 case None:
-                    await self._setting.playout.drain()
-                    complete = Outcome.HIT_LIMIT if self._script.usage.hit_limit else None
-                    return self.end(
-                        Outcome.FAILED if self._failure else complete or Outcome.COMPLETED
-                    )
+                    return await self._finish()
 
     async def _say(self, output: Output, text: str, audio: Audio | None) -> None:
-        setting = self._setting
         if audio:
-            await setting.listener.may_speak.wait()
-        if output is not self.output:
-            self.output = output
-            self._place(output)
-            self._delivered.add(output)
-            setting.emit(events.OutputStarted(output.id))
+            await self._voicing.listener.may_speak.wait()
+        self._begin_output(output)
         output.begin_phrase(text, audio.seconds if audio else 0)
-        setting.emit(events.OutputText(text))
+        self._emit(events.OutputText(text))
         if audio:
-            setting.recordings.add(output.id, audio)
-            await setting.playout.play(audio, self._send)
+            await self._play(audio)
 
     def _send(self, chunk: Audio) -> None:
         assert self.output
-        self.output.sent_seconds += chunk.seconds
+        is_first = not self.has_sounded
+        super()._send(chunk)
         self._unsent_seconds -= chunk.seconds
-        self._setting.emit(events.OutputAudio(chunk))
-        self._setting.listener.echo.note_output(chunk, asyncio.get_running_loop().time())
-        if self._stopwatch and not self.has_sounded:
+        self._voicing.listener.echo.note_output(chunk, asyncio.get_running_loop().time())
+        if self._stopwatch and is_first:
             self.output.follows_turn = True
             self._stopwatch.lap("turn_wait")
-            self._setting.on_first_sound(self._stopwatch)
-        self.has_sounded = True
-
-    def _place(self, output: Output) -> None:
-        """Give the message its place in the thread, ahead of anything that happens meanwhile."""
-        if output not in self._placed:
-            self._placed.add(output)
-            self._setting.thread.add(output.blank)
-
-    def _end_output(self, output: Output, heard: Message) -> None:
-        self.output = None
-        self._setting.thread.replace(heard)
-        self._setting.emit(events.OutputEnded(heard, round(output.heard_seconds * 1000)))
+            self._voicing.on_first_sound(self._stopwatch)
 
     def _lap(self, stage: Stage) -> None:
         if self._stopwatch and not self._unsent_seconds and not self.has_sounded:

@@ -10,15 +10,15 @@ from antiphon_agents import Agent, AntiphonError, TextDelta, ToolCall, ToolResul
 from antiphon_agents.models.base import Usage
 from antiphon_agents.tool_loop import ClientCall, Step
 
+from ..delivery import HOLD_AGAIN_SECONDS, HOLD_SECONDS
 from ..events import Failed
+from ..output import Output
 from ..phrases import PhraseSplitter
-from .output import Output
 from .stopwatch import Stage
 
 logger = logging.getLogger(__name__)
 
 STALL_SECONDS = 0.2
-HOLD_SECONDS, HOLD_AGAIN_SECONDS = 1.2, 8.0
 LONGEST_REPLY_CHARACTERS = 32_000
 
 
@@ -108,7 +108,6 @@ class Script:
         self._after(STALL_SECONDS, lambda: self._say(self._splitter.flush_sentence()))
 
     def _wait_for_tools(self) -> None:
-        """A slow tool must not sound like a dead line."""
         if self._spoken:
             self._after(HOLD_AGAIN_SECONDS if self.outputs else HOLD_SECONDS, self._ask_to_hold)
 

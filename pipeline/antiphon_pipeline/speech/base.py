@@ -9,6 +9,9 @@ from ..audio import Audio, Waveform
 RATE = 16_000
 FRAME_SAMPLES = 512
 LONGEST_TRANSCRIPTION_SECONDS = 28
+OUTPUT_RATE = 24_000
+ANY_LANGUAGE = ""
+"""That of a voice which follows its text."""
 
 
 class Detector(Protocol):
@@ -30,6 +33,9 @@ class Hints:
 class Words:
     text: str = ""
     language: str | None = None
+    tokens: tuple[int, ...] = ()
+    log_probability: float = 0
+    no_speech_probability: float = 0
 
 
 class Transcriber(Protocol):

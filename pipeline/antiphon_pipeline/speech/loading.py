@@ -1,23 +1,26 @@
 """From the names of speech models to models that are loaded and warm."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from typing import Literal
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import anyio.to_thread
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from antiphon_agents.errors import ConfigError
+from antiphon_agents.realtime.upstream import DEFAULT_TRANSCRIBER
 from antiphon_agents.transcription import DEFAULT_WHISPER, MULTILINGUAL_WHISPER
 
 from ..audio import Audio
 from ..scheduler import Scheduler
-from .base import FRAME_SAMPLES, RATE, Detector, Hints, Speech
+from .base import FRAME_SAMPLES, RATE, Detector, Hints, Speech, Transcriber, Voice
 
 DEFAULT_STT = f"whisper:{DEFAULT_WHISPER}"
 MULTILINGUAL_STT = f"whisper:{MULTILINGUAL_WHISPER}"
 DEFAULT_TTS = "piper:en_US-ljspeech-medium"
+HOSTED = ("openai:", "compatible:")
 
 Vad = Literal["silero", "webrtc"]
 
@@ -28,8 +31,10 @@ class SpeechChoice:
     tts: str = DEFAULT_TTS
     vad: Vad = "silero"
     turn_model: str | None = None
-    voices: Collection[str] = ()
-    """Further voices, which agents have asked for."""
+    voices: Mapping[str, str] = field(default_factory=dict)
+    """Further voices, by the names that agents and clients ask for."""
+    stt_base_url: str | None = None
+    tts_base_url: str | None = None
 
 
 async def load_speech(choice: SpeechChoice, scheduler: Scheduler) -> Speech:
@@ -44,23 +49,59 @@ async def load_speech(choice: SpeechChoice, scheduler: Scheduler) -> Speech:
 
 def _load(choice: SpeechChoice, scheduler: Scheduler) -> Speech:
     # These imports take a second, so they happen here, off the event loop.
-    from .piper import PiperVoice
     from .smart_turn import SmartTurn
-    from .whisper import Whisper
 
     # NumPy's pool spins after each small product, which takes a core from Whisper's encoder.
     threadpool_limits(1, "blas")
-    stt = _without_provider(choice.stt, "whisper", DEFAULT_STT)
-    names = {n: _without_provider(n, "piper", DEFAULT_TTS) for n in (choice.tts, *choice.voices)}
-    loaded = {model: PiperVoice(model, scheduler) for model in set(names.values())}
+    names = {choice.tts: choice.tts, **choice.voices}
+    loaded = {model: _voice(model, choice, scheduler) for model in dict.fromkeys(names.values())}
     voices = {name: loaded[model] for name, model in names.items()}
     return Speech(
         _detectors(choice.vad),
-        Whisper(stt, scheduler),
+        _transcriber(choice, scheduler),
         voices[choice.tts],
-        voices | {voice.name: voice for voice in loaded.values()},
+        {voice.name: voice for voice in loaded.values()} | voices,
         SmartTurn(choice.turn_model, scheduler) if choice.turn_model else None,
         lambda: scheduler.load,
+    )
+
+
+def _transcriber(choice: SpeechChoice, scheduler: Scheduler) -> Transcriber:
+    if choice.stt.startswith(HOSTED):
+        from .hosted import HostedTranscriber
+
+        client = _client(choice.stt, "stt", choice.stt_base_url)
+        return HostedTranscriber(client, choice.stt.partition(":")[2] or DEFAULT_TRANSCRIBER)
+    from .whisper import Whisper
+
+    return Whisper(_without_provider(choice.stt, "whisper", DEFAULT_STT), scheduler)
+
+
+def _voice(name: str, choice: SpeechChoice, scheduler: Scheduler) -> Voice:
+    if name.startswith(HOSTED):
+        from .hosted import HostedVoice
+
+        model, _, voice = name.partition(":")[2].rpartition("@")
+        if not (model and voice):
+            raise ConfigError(f"Write the voice {name!r} like compatible:MODEL@VOICE.")
+        return HostedVoice(_client(name, "tts", choice.tts_base_url), model, voice)
+    from .piper import PiperVoice
+
+    return PiperVoice(_without_provider(name, "piper", DEFAULT_TTS), scheduler)
+
+
+def _client(name: str, job: str, base_url: str | None) -> Any:
+    """OpenAI's key goes only to a model that is named as OpenAI's."""
+    from .hosted import connect
+
+    if name.startswith("openai:"):
+        if not (key := os.environ.get("OPENAI_API_KEY", "").strip()):
+            raise ConfigError(f"{name} needs OPENAI_API_KEY.")
+        return connect(base_url, key)
+    if not base_url:
+        raise ConfigError(f"{name} needs its server's address, in --{job}-base-url.")
+    return connect(
+        base_url, os.environ.get(f"ANTIPHON_{job.upper()}_API_KEY", "").strip() or "none"
     )
 
 

@@ -13,10 +13,10 @@ from antiphon_agents.weights import read_json
 
 from ..audio import Audio
 from ..scheduler import Scheduler
+from .base import OUTPUT_RATE
 from .onnx import open_session
 
 REPOSITORY = "rhasspy/piper-voices"
-OUTPUT_RATE = 24_000
 VOLUME = 0.8
 """Leaves room for the overshoot of resamplers and codecs."""
 AUDIBLE = 0.005

@@ -112,8 +112,9 @@ class Whisper:
         )
         [tokens], [log_probability] = result.sequences_ids, result.scores
         text = tokenizer.decode(tokens).strip()
-        is_noise = _is_made_up(text, log_probability, result.no_speech_prob)
-        return _Decoded(Words(text, tokenizer.language_code), len(tokens) >= most, is_noise)
+        scores = log_probability, result.no_speech_prob
+        words = Words(text, tokenizer.language_code, tuple(tokens), *scores)
+        return _Decoded(words, len(tokens) >= most, _is_made_up(text, *scores))
 
     def _tokenizer(self, encoded: Any, hints: Hints) -> Tokenizer:
         if not self.is_multilingual:

@@ -1,13 +1,13 @@
 """Client secrets."""
 
 import sqlalchemy as sa
-from alembic import op
+from alembic.operations import Operations
 
 revision = "0001"
 down_revision = None
 
 
-def upgrade() -> None:
+def upgrade(op: Operations) -> None:
     op.create_table(
         "antiphon_client_secrets",
         sa.Column("digest", sa.Text, primary_key=True),

@@ -1,13 +1,13 @@
 """Consultations, and the work that each has finished."""
 
 import sqlalchemy as sa
-from alembic import op
+from alembic.operations import Operations
 
 revision = "0002"
 down_revision = "0001"
 
 
-def upgrade() -> None:
+def upgrade(op: Operations) -> None:
     op.create_table(
         "antiphon_consultations",
         sa.Column("id", sa.Text, primary_key=True),

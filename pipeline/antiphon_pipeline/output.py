@@ -29,6 +29,8 @@ class Output:
         self.was_cut = False
         self.follows_turn = False
         """It opened the answer to a spoken turn."""
+        self.reported_seconds: float | None = None
+        """Where it was cut, if somebody else plays it."""
         self._phrases: list[_Phrase] = []
 
     @property
@@ -38,11 +40,18 @@ class Output:
     def begin_phrase(self, text: str, seconds: float) -> None:
         self._phrases.append(_Phrase(text, self.sent_seconds, self.sent_seconds + seconds))
 
+    def set_words(self, text: str, seconds: float) -> None:
+        """For audio that does not come phrase by phrase."""
+        self._phrases = [_Phrase(text, 0, seconds)]
+
     def whole(self) -> Message:
+        if self.reported_seconds is not None:
+            return self.cut(self.reported_seconds)
         self.heard_seconds = self.sent_seconds
         return self.blank.with_text("".join(phrase.text for phrase in self._phrases).strip())
 
     def cut(self, seconds: float) -> Message:
+        seconds = seconds if self.reported_seconds is None else self.reported_seconds
         self.heard_seconds, self.was_cut = seconds, True
         text = "".join(_heard_part(phrase, seconds) for phrase in self._phrases)
         false_start = [FALSE_START] if self.follows_turn and seconds < REACTION_SECONDS else []

@@ -16,7 +16,7 @@ from antiphon_agents.consulting.consultation import (
 from antiphon_agents.consulting.telling import announcement
 from antiphon_agents.runtime import current_runtime
 
-from ..events import Emit
+from .events import Emit
 
 logger = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """The audio of a call's latest messages, for clients that retrieve them."""
 
-from ..audio import Audio, join
+from .audio import Audio, join
 
 KEPT_SECONDS = 45
 
@@ -8,15 +8,15 @@ KEPT_SECONDS = 45
 class Recordings:
     def __init__(self) -> None:
         self._pieces: dict[str, list[Audio]] = {}
+        self._seconds = 0.0
 
     def add(self, item_id: str, audio: Audio) -> None:
+        while self._seconds + audio.seconds > KEPT_SECONDS:
+            if (oldest := next(iter(self._pieces), item_id)) == item_id:
+                return  # a long message keeps its beginning
+            self._seconds -= sum(piece.seconds for piece in self._pieces.pop(oldest))
         self._pieces.setdefault(item_id, []).append(audio)
-        while sum(a.seconds for pieces in self._pieces.values() for a in pieces) > KEPT_SECONDS:
-            oldest = next(iter(self._pieces))
-            if oldest == item_id:
-                self._pieces[item_id].pop()  # a long message keeps its beginning
-                break
-            del self._pieces[oldest]
+        self._seconds += audio.seconds
 
     def get(self, item_id: str, seconds: float | None = None) -> Audio | None:
         if not (pieces := self._pieces.get(item_id)):

@@ -1,0 +1,1 @@
+"""An agent and its thread, as a Realtime server upstream is told of them."""

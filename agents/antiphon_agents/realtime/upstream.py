@@ -1,0 +1,62 @@
+"""Where the upstream server is."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Self
+
+import httpx2
+
+from ..errors import ConfigError
+
+DEFAULT_URL = "wss://api.openai.com/v1/realtime?model=gpt-realtime-2.1"
+DEFAULT_TRANSCRIBER = "gpt-transcribe"
+KEYWORD_TRANSCRIBERS = ("gpt-transcribe", "gpt-live-transcribe")
+"""They take `keywords` and `languages`, where others take `prompt` and `language`."""
+DEFAULT_VOICE = "marin"
+OPENAI_VOICES = frozenset(
+    "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Upstream:
+    url: httpx2.URL
+    api_key: str = field(repr=False)
+    transcriber: str
+
+    @classmethod
+    def at(cls, address: str | None = None, transcriber: str | None = None) -> Self:
+        """What is not given comes from the environment."""
+        address = address or _variable("ANTIPHON_UPSTREAM_URL") or DEFAULT_URL
+        try:
+            url = httpx2.URL(address)
+        except httpx2.InvalidURL:
+            url = httpx2.URL()
+        if url.scheme not in ("ws", "wss") or not url.host:
+            raise ConfigError(f"--upstream-url must be a whole WebSocket URL, like {DEFAULT_URL}")
+        key = _variable("OPENAI_API_KEY")
+        if not key and url.host == httpx2.URL(DEFAULT_URL).host:
+            raise ConfigError("OpenAI Realtime needs OPENAI_API_KEY.")
+        transcriber = transcriber or _variable("ANTIPHON_UPSTREAM_TRANSCRIBER")
+        return cls(url, key, transcriber or DEFAULT_TRANSCRIBER)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        if self.url.host.endswith(".azure.com"):
+            return {"api-key": self.api_key}
+        return {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
+
+    def sideband_url(self, call_id: str) -> httpx2.URL:
+        return self.url.copy_remove_param("model").copy_set_param("call_id", call_id)
+
+    def route(self, name: str) -> httpx2.URL:
+        """One of the HTTP routes beside the WebSocket's."""
+        scheme, path = self.url.scheme.replace("ws", "http"), f"{self.url.path.rstrip('/')}/{name}"
+        return self.url.copy_remove_param("model").copy_with(scheme=scheme, path=path)
+
+    def redact(self, text: object) -> str:
+        return str(text).replace(self.api_key, "(the key)") if self.api_key else str(text)
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()

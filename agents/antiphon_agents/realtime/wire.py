@@ -1,0 +1,73 @@
+"""Instructions, tools and messages in the protocol's shapes."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from ..briefing import Layer, instructions
+from ..history import is_worth_showing
+from ..messages import Image, Message
+from ..models.base import ToolSpec
+from ..thread import Thread
+from ..tool_calls import offer
+from .upstream import KEYWORD_TRANSCRIBERS
+
+if TYPE_CHECKING:
+    from ..agent import Agent
+
+Json = dict[str, Any]
+
+LONGEST_ID = 32
+MOST_OUTPUT_TOKENS = 4096
+
+
+def behaviour(agent: Agent, layer: Layer) -> Json:
+    """The fields that a session and a response both have."""
+    tools, choice = offer(agent, layer, None)
+    limits = filter(None, (layer.max_output_tokens, agent.max_output_tokens))
+    return {
+        "instructions": instructions(agent, layer, ()),
+        "tools": [{"type": "function", **asdict(spec)} for spec in tools],
+        "tool_choice": (
+            {"type": "function", "name": choice.name} if isinstance(choice, ToolSpec) else choice
+        ),
+        "max_output_tokens": min((min(n, MOST_OUTPUT_TOKENS) for n in limits), default="inf"),
+    }
+
+
+def transcription(agent: Agent, model: str, vocabulary: tuple[str, ...], asked: str | None) -> Json:
+    language = asked if agent.language in (None, "auto") else agent.language
+    words = [*agent.vocabulary, *vocabulary]
+    hints: Json = {"prompt": ", ".join(words), "language": language}
+    if model in KEYWORD_TRANSCRIBERS:
+        hints = {"keywords": words, "languages": language and [language]}
+    return {"model": model} | {key: value for key, value in hints.items() if value}
+
+
+def recent_history(agent: Agent, thread: Thread, tokens: int) -> list[Message]:
+    shown = list(filter(is_worth_showing, agent.memory.select(thread.messages, thread, tokens)))
+    calls = {call.id for message in shown if (call := message.tool_call)}
+    return [m for m in shown if not m.tool_result or m.tool_result.call_id in calls]
+
+
+def as_upstream_item(message: Message, call_id: str | None = None) -> Json:
+    """`call_id` is for a result whose call has another id upstream."""
+    if call := message.tool_call:
+        fields = {"call_id": short_id(call.id), "name": call.name, "arguments": call.arguments}
+        return {"type": "function_call", **fields}
+    if result := message.tool_result:
+        fields = {"call_id": call_id or short_id(result.call_id), "output": result.output}
+        return {"type": "function_call_output", **fields}
+    kind = "output_text" if message.role == "assistant" else "input_text"
+    images = [part.source for part in message.content if isinstance(part, Image)]
+    content: list[Json] = [{"type": kind, "text": message.text}] * bool(message.text or not images)
+    content += [{"type": "input_image", "image_url": source} for source in images]
+    return {"type": "message", "role": message.role, "content": content}
+
+
+def short_id(ours: str) -> str:
+    if len(ours) <= LONGEST_ID and ours.isascii() and ours.replace("_", "").isalnum():
+        return ours
+    return hashlib.sha256(ours.encode()).hexdigest()[:LONGEST_ID]

@@ -1,0 +1,1 @@
+"""OpenAI's audio routes, on the gateway's speech models."""

@@ -1,0 +1,64 @@
+"""Joining a call that a browser holds with the upstream server itself."""
+
+import logging
+
+from fastapi import APIRouter, Request
+
+from antiphon_agents import Agent
+from antiphon_agents.upkeep import prepare
+from antiphon_pipeline.bridge.attendant import Attendant
+from antiphon_pipeline.bridge.connection import Lost
+
+from ..bodies import limited
+from ..errors import ApiError, Json, read_object, validate
+from ..gateway import Gateway
+from .shapes import Id, Shape
+
+logger = logging.getLogger(__name__)
+
+
+class AttachRequest(Shape):
+    model: str | None = None
+    thread_id: Id
+
+
+def require_direct(agent: Agent) -> None:
+    if not agent.allow_direct:
+        message = (
+            f"A direct call shows {agent.name}'s instructions and tools. It needs allow_direct."
+        )
+        raise ApiError("insufficient_permissions", message, "antiphon.direct", 403)
+
+
+def direct_routes(gateway: Gateway) -> APIRouter:
+    router = APIRouter(prefix="/v1/realtime")
+    attended: set[str] = set()
+
+    async def attend(call_id: str, attendant: Attendant) -> None:
+        try:
+            await attendant.attend()
+        finally:
+            attended.discard(call_id)
+
+    @router.post("/calls/{call_id}/attach")
+    async def attach(request: Request, call_id: str) -> Json:
+        operator = await gateway.auth.require_operator(request)
+        asked = validate(AttachRequest, read_object(await limited(request).body()))
+        agent = (await gateway.rules(operator, asked.model)).agent
+        require_direct(agent)
+        gateway.runtime.activate()
+        thread = await agent.thread(asked.thread_id)
+        await prepare(agent, thread)
+        if call_id in attended:  # each tool would run twice
+            raise ApiError("already_attached", "This call is attended already.", "call_id", 409)
+        attended.add(call_id)
+        attendant = Attendant(agent, thread, gateway.engines.upstream, call_id)
+        gateway.detach(attend(call_id, attendant))
+        try:
+            await attendant.attached
+        except Lost as error:
+            message = f"Upstream did not let us join the call: {error}."
+            raise ApiError("upstream_unavailable", message, "call_id", 502) from None
+        return {"call_id": call_id, "thread_id": thread.id}
+
+    return router

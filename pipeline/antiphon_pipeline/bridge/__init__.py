@@ -1,0 +1,1 @@
+"""The engine that passes a call on to a Realtime server upstream."""

@@ -1,0 +1,122 @@
+"""One WebSocket to the upstream server."""
+
+import asyncio
+import functools
+import logging
+import ssl
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import httpx2
+from pydantic_core import from_json, to_json
+from websockets import ClientConnection, ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.asyncio.client import connect
+
+from antiphon_agents import AntiphonError
+from antiphon_agents.errors import first_line
+from antiphon_agents.realtime.upstream import Upstream
+
+logger = logging.getLogger(__name__)
+
+Json = dict[str, Any]
+Send = Callable[..., None]
+"""Takes an event's type, and its fields as keywords."""
+
+HANDSHAKE_SECONDS = 5
+PING_SECONDS = 5
+LARGEST_EVENT_BYTES = 16 * 2**20
+MOST_WAITING_EVENTS = 100
+LASTING_CODES = ("invalid_api_key", "insufficient_quota", "model_not_found")
+
+
+class Lost(AntiphonError):
+    def __init__(self, reason: str, *, is_lasting: bool = False) -> None:
+        super().__init__(reason)
+        self.is_lasting = is_lasting
+
+
+class Connection:
+    def __init__(self, socket: ClientConnection) -> None:
+        self.has_room = asyncio.Event()
+        self._socket = socket
+        self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
+        self.has_room.set()
+
+    def send(self, kind: str, **fields: Any) -> None:
+        self._outbox.put_nowait(to_json({"type": kind, **fields}))
+        if self._outbox.qsize() > MOST_WAITING_EVENTS:
+            self.has_room.clear()
+
+    async def receive(self) -> Json:
+        event = from_json(await self._socket.recv(decode=False))
+        if not (isinstance(event, dict) and "type" in event):
+            raise ValueError("it sent something that is no event")
+        return event
+
+    async def expect(self, kind: str, seconds: float = HANDSHAKE_SECONDS) -> Json:
+        """The next event of this kind, or the next error."""
+        async with asyncio.timeout(seconds):
+            while (event := await self.receive())["type"] not in (kind, "error"):
+                pass
+        return event
+
+    def drop(self) -> None:
+        self._socket.transport.abort()
+
+    async def write(self) -> None:
+        try:
+            with suppress(ConnectionClosed):
+                while True:
+                    await self._socket.send(await self._outbox.get(), text=True)
+                    if self._outbox.empty():
+                        self.has_room.set()
+        finally:
+            self.has_room.set()
+
+
+@asynccontextmanager
+async def open_connection(upstream: Upstream, url: httpx2.URL) -> AsyncIterator[Connection]:
+    """Raises Lost when it cannot be had, or ends."""
+    try:
+        async with connect(
+            str(url),
+            additional_headers=upstream.headers,
+            ssl=await asyncio.to_thread(_tls) if url.scheme == "wss" else None,
+            proxy=True if url.scheme == "wss" else None,
+            compression=None,
+            open_timeout=HANDSHAKE_SECONDS,
+            ping_interval=PING_SECONDS,
+            ping_timeout=PING_SECONDS,
+            close_timeout=1,
+            max_size=LARGEST_EVENT_BYTES,
+        ) as socket:
+            connection = Connection(socket)
+            writing = asyncio.create_task(connection.write())
+            try:
+                yield connection
+            finally:
+                writing.cancel()
+    except InvalidStatus as error:
+        status = error.response.status_code
+        raise Lost(f"it answered {status}", is_lasting=status in (400, 401, 403, 404)) from None
+    except (WebSocketException, OSError, ValueError) as error:
+        raise Lost(upstream.redact(first_line(error))) from None
+
+
+def refusal(upstream: Upstream, event: Json) -> Lost:
+    error = event.get("error") or {}
+    is_lasting = error.get("type") == "invalid_request_error" or error.get("code") in LASTING_CODES
+    return Lost(describe(upstream, error), is_lasting=is_lasting)
+
+
+def describe(upstream: Upstream, error: Json) -> str:
+    """For the log only: it may quote the agent's instructions."""
+    if error.get("code") == "invalid_api_key":  # whose message quotes a part of the key
+        return "it refused OPENAI_API_KEY"
+    return upstream.redact(f"{error.get('code') or error.get('type')}: {error.get('message')}")
+
+
+@functools.cache
+def _tls() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()

@@ -1,0 +1,329 @@
+"""The bridge's side of a call.
+
+The thread and the client's options are the truth, and upstream holds a copy. A command changes the
+truth and passes the change on if it can, so a new connection needs only the whole copy again.
+"""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from antiphon_agents import Agent, AntiphonError, Message, Thread, ToolCall
+from antiphon_agents.realtime.upstream import Upstream
+from antiphon_agents.realtime.wire import recent_history
+from antiphon_agents.tool_calls import ToolRunner, client_tools
+from antiphon_agents.upkeep import prepare
+
+from ..audio import Audio
+from ..delivery import Delivery
+from ..engine import Refused, Unavailable
+from ..events import Emit, Failed, Outcome
+from ..host import Host
+from ..options import CallOptions, ReplyOptions
+from ..output import Output
+from ..playout import Playout
+from . import session
+from .apart import transcribe_apart
+from .connection import Connection, Json, Lost, describe, open_connection
+from .inputs import Inputs
+from .mirror import Mirror
+from .relay import Bridging, Relay
+from .rounds import Round, Rounds
+
+logger = logging.getLogger(__name__)
+
+HISTORY_TOKENS = 16_000
+PATIENCE_SECONDS = 30
+RETRY_SECONDS = (0, 0.25, 0.5, 1, 2)
+STEADY_SECONDS = 30
+"""A connection that ends sooner, and finished no response, counts as part of an outage."""
+RENEW_BEFORE_SECONDS = 180
+SETTLE_SECONDS = 0.7
+"""After upstream's own wait for the end of a turn."""
+TRANSCRIPT_SECONDS = 3
+HARMLESS_CODES = ("response_cancel_not_active", "session_expired")
+
+
+class Bridge(Host):
+    def __init__(
+        self,
+        agent: Agent,
+        thread: Thread,
+        upstream: Upstream,
+        emit: Emit,
+        *,
+        lead_seconds: float,
+        patience_seconds: float = PATIENCE_SECONDS,
+    ) -> None:
+        super().__init__(agent, thread, emit, Playout(lead_seconds, chunk_seconds=lead_seconds / 2))
+        self._upstream, self._patience = upstream, patience_seconds
+        self._connection: Connection | None = None
+        self._is_connected = asyncio.Event()
+        self._session: session.Flat = {}
+        """What upstream has been told."""
+        self._has_spoken = self._has_worked = False
+        self._mirror = Mirror(thread, self._send)
+        self._rounds = Rounds(self._send, self._take_unasked)
+        self.inputs = Inputs(
+            thread, self._mirror, self._recordings, self._send, emit, self._lulls.note_input
+        )
+        self._next_replies: deque[Relay] = deque()
+        self._bridging = Bridging(
+            self._mirror,
+            self._rounds,
+            ToolRunner(agent, thread, in_call=True),
+            self._request,
+            self._is_clients,
+            self._before_tools,
+            self._after_tools,
+            lambda: self.options.output_encoding,
+            self._report,
+            self.owe_reply,
+        )
+
+    @property
+    def quiet(self) -> asyncio.Event:
+        return self.inputs.quiet
+
+    @property
+    def received_ms(self) -> float:
+        return self.inputs.received_ms
+
+    @property
+    def is_in_debt(self) -> bool:
+        """Whether the caller is waiting for an answer."""
+        is_unanswered = not self.inputs.transcribed.is_set() and self._answers_turns
+        return bool(self.reply) or self._lulls.owes_reply or is_unanswered
+
+    @asynccontextmanager
+    async def running(self, *, greets: bool = True) -> AsyncIterator[None]:
+        async with super().running(greets=greets):
+            self._tasks.create_task(self._stay_connected())
+            try:
+                yield
+            finally:
+                while self._next_replies:
+                    self._next_replies.pop().discard()
+            await self._wait_for_transcripts()  # the caller's last words belong in the thread
+
+    # Commands
+
+    def configure(self, options: CallOptions) -> None:
+        super().configure(options)
+        self.inputs.use(options.input_encoding)
+        self._update_upstream()
+
+    async def hear(self, audio: Audio) -> None:
+        if self.inputs.is_backed_up:
+            await self._is_connected.wait()
+        self.inputs.hear(audio)
+        if self._connection:
+            await self._connection.has_room.wait()
+
+    async def commit_input(self) -> None:
+        self.inputs.commit()
+
+    def clear_input(self) -> None:
+        self.inputs.clear()
+
+    async def transcribe(self, audio: Audio) -> str:
+        try:
+            return await transcribe_apart(self._upstream, self._wanted_session, audio)
+        except Lost as error:
+            logger.error("Upstream did not transcribe an item: %s", error)
+            raise Refused("transcription_failed", "The audio could not be transcribed.") from None
+
+    def add(self, message: Message, before: str | None) -> None:
+        super().add(message, before)
+        self._update_upstream()
+
+    def remove(self, item_id: str) -> None:
+        super().remove(item_id)
+        self._mirror.delete(item_id)
+
+    # The connection
+
+    async def _stay_connected(self) -> None:
+        clock = asyncio.get_running_loop().time
+        down_since, attempts = clock(), 0
+        while True:
+            began, self._has_worked = clock(), False
+            try:
+                await self._hold_connection()
+            except Lost as error:
+                if self._has_worked or clock() - began > STEADY_SECONDS:
+                    down_since, attempts = clock(), 0
+                if error.is_lasting or clock() - down_since > self._patience:
+                    logger.error("%s is unavailable: %s", self._upstream.url.host, error)
+                    raise Unavailable("The upstream model is unavailable.") from None
+                logger.warning("Connecting to %s again: %s", self._upstream.url.host, error)
+            await asyncio.sleep(RETRY_SECONDS[min(attempts, len(RETRY_SECONDS) - 1)])
+            attempts += 1
+
+    async def _hold_connection(self) -> None:
+        async with open_connection(self._upstream, self._upstream.url) as connection:
+            self._session = self._wanted_session | {session.DETECTION: None}
+            begun = await session.begin_session(connection, self._upstream, self._session)
+            self._connection, self._has_spoken = connection, False
+            self._mirror.begin(recent_history(self.agent, self._thread, HISTORY_TOKENS))
+            self._mirror.show_notes(self.options.reply.layer.notes)
+            if self.inputs.send_unanswered_turns() and self._answers_turns and not self.reply:
+                self._lulls.owes_reply |= not self._thread.messages[-1].text
+            self._update_upstream()
+            self.inputs.go_live()
+            await self._follow(connection, begun.get("expires_at"))
+
+    async def _follow(self, connection: Connection, expires_at: float | None) -> None:
+        watching = self._tasks.create_task(self._watch(connection, expires_at))
+        self._rounds.go_live()
+        self._is_connected.set()
+        self._lulls.watch()
+        try:
+            while True:
+                event = await connection.receive()
+                try:
+                    self._take(event)
+                except (LookupError, TypeError, AttributeError) as error:
+                    raise Lost(f"its {event['type']} is malformed: {error!r}") from error
+        finally:
+            watching.cancel()
+            self._connection = None
+            self._is_connected.clear()
+            self.inputs.lose_connection(is_manual=not self.options.turn_detection)
+            self._rounds.lose_connection()
+
+    async def _watch(self, connection: Connection, expires_at: float | None) -> None:
+        """End a connection that has gone silent, or in a lull one that is about to expire."""
+        while self._rounds.longest_silence() < self.agent.model_timeout:
+            await asyncio.sleep(1)
+            is_old = expires_at and time.time() > expires_at - RENEW_BEFORE_SECONDS
+            if is_old and self._has_worked and self.quiet.is_set() and not self.is_in_debt:
+                break
+        else:
+            self._has_worked = False
+        connection.drop()
+
+    def _send(self, kind: str, **fields: Any) -> None:
+        if self._connection:
+            self._connection.send(kind, **fields)
+
+    @property
+    def _wanted_session(self) -> session.Flat:
+        return session.wanted_session(self.agent, self.options, self._upstream)
+
+    def _update_upstream(self) -> None:
+        if not self._connection:
+            return
+        changes = {k: v for k, v in self._wanted_session.items() if self._session.get(k) != v}
+        if self._rounds.is_busy:  # these have to wait for its end
+            changes = {k: v for k, v in changes.items() if k not in (session.VOICE, session.SPEED)}
+        if session.VOICE in changes and self._has_spoken:  # only a new session can have another
+            self._has_worked = True
+            self._connection.drop()
+        elif changes:
+            self._session |= changes
+            session.send_update(self._send, changes)
+        self._mirror.show_notes(self.options.reply.layer.notes)
+        self._mirror.catch_up()
+
+    def _take(self, event: Json) -> None:
+        kind = event["type"]
+        if kind.startswith("response."):
+            self._has_spoken |= kind == "response.output_audio.delta"
+            self._rounds.take(event)
+            if kind == "response.done":
+                self._has_worked = True
+                self._update_upstream()
+        elif kind.startswith(("input_audio_buffer.", "conversation.item.input_audio_")):
+            self.inputs.take(event)
+            detection = self.options.turn_detection
+            if kind.endswith("speech_started") and detection and detection.interrupt_response:
+                self.interrupt()
+        elif kind == "error" and not self._rounds.take_error(error := event["error"]):
+            self._take_error(error)
+
+    def _take_error(self, error: Json) -> None:
+        if error.get("code") == "input_audio_buffer_commit_empty":
+            self.inputs.commit_failed(error.get("event_id") or "")
+        elif error.get("type") != "invalid_request_error" or "session" in str(error.get("param")):
+            self._emit(self._report(error))
+        elif error.get("code") not in HARMLESS_CODES:
+            logger.warning("Upstream refused an event: %s", describe(self._upstream, error))
+
+    def _report(self, error: Json) -> Failed:
+        logger.error("Upstream failed: %s", describe(self._upstream, error))
+        return Failed("model_failed", "The upstream model failed; see the server's log.")
+
+    # Replies
+
+    @property
+    def _answers_turns(self) -> bool:
+        return bool((detection := self.options.turn_detection) and detection.create_response)
+
+    def _compose(self, options: ReplyOptions) -> Delivery:
+        return Relay(self._setting, self._bridging, options, None)
+
+    def _recitation(self, text: str) -> Delivery:
+        return Relay(self._setting, self._bridging, self.options.reply, text)
+
+    def _take_unasked(self, begun: Round) -> None:
+        """Upstream is done with a reply long before the caller is, and may start on the next."""
+        self._next_replies.append(Relay(self._setting, self._bridging, self.options.reply, begun))
+        if not self.reply:
+            self._on_floor_free(Outcome.COMPLETED)
+
+    def _on_floor_free(self, outcome: Outcome) -> None:
+        if self._next_replies:
+            self._answer(self._next_replies.popleft())
+
+    def _ended(self, reply: Delivery, outcome: Outcome) -> None:
+        for output in (output for output in reply.outputs if output.was_cut):
+            self._cut_upstream(output)
+        super()._ended(reply, outcome)
+
+    def _cut(self, output: Output, seconds: float) -> None:
+        super()._cut(output, seconds)
+        self._cut_upstream(output)
+
+    def _cut_upstream(self, output: Output) -> None:
+        self._mirror.cut(output.id, output.heard_seconds)
+
+    def _request(self, options: ReplyOptions) -> Json:
+        """Only what differs from the session."""
+        self._update_upstream()
+        fields = session.response_fields(self.agent, options)
+        request = {key: value for key, value in fields.items() if self._session.get(key) != value}
+        if options.voice != self.options.reply.voice:
+            request["audio"] = {"output": {"voice": options.voice}}
+        if options.layer.is_aside:
+            request["conversation"] = "none"
+        if options.history is not None:
+            request["input"] = [self._mirror.as_input(message) for message in options.history]
+        return request
+
+    def _is_clients(self, call: ToolCall, options: ReplyOptions) -> bool:
+        return call.name in client_tools(self.agent, options.layer)
+
+    async def _before_tools(self, calls: Sequence[ToolCall]) -> None:
+        """One with side effects waits until the caller is unlikely to take their words back."""
+        tools = [tool for call in calls if (tool := self.agent.toolbox.get(call.name))]
+        if any(tool.confirm for tool in tools):
+            await self._wait_for_transcripts()
+        if self.options.turn_detection and any(tool.side_effects for tool in tools):
+            clock = asyncio.get_running_loop().time
+            await asyncio.sleep(self.inputs.stopped_at + SETTLE_SECONDS - clock())
+
+    async def _after_tools(self) -> None:
+        try:
+            await prepare(self.agent, self._thread)  # which may have changed
+        except AntiphonError as error:
+            logger.error("%s", error)
+        self._update_upstream()
+
+    async def _wait_for_transcripts(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.inputs.transcribed.wait(), TRANSCRIPT_SECONDS)

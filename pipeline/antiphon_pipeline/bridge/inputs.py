@@ -1,0 +1,226 @@
+"""The caller's audio on its way upstream, and the turns that upstream finds in it.
+
+Audio is kept until its words are known, so that a new connection can be given it again.
+"""
+
+import asyncio
+import base64
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from antiphon_agents import Message, Thread
+from antiphon_agents.messages import SPOKEN
+
+from .. import events
+from ..audio import Audio, Encoder, Encoding, join
+from ..engine import check_commit
+from ..events import Emit
+from ..recordings import Recordings
+from .connection import Json, Send
+from .mirror import Mirror
+
+KEPT_MS = 30_000
+UNNOTICED_MS = 1500
+"""Speech that began this long before a connection broke may not have been reported yet."""
+LONGEST_APPEND_SECONDS = 10
+
+
+@dataclass(eq=False)
+class _Turn:
+    start_ms: float
+    end_ms: float | None = None
+    is_committed: bool = False
+    is_announced: bool = False
+    message: Message = field(default_factory=lambda: Message.of("user", tags=[SPOKEN]))
+
+
+class Inputs:
+    def __init__(
+        self,
+        thread: Thread,
+        mirror: Mirror,
+        recordings: Recordings,
+        send: Send,
+        emit: Emit,
+        on_turn: Callable[[], None],
+    ) -> None:
+        self.received_ms = 0.0
+        self.stopped_at = 0.0
+        """When the last turn ended, in loop time."""
+        self.quiet, self.transcribed = asyncio.Event(), asyncio.Event()
+        self._thread, self._mirror, self._recordings = thread, mirror, recordings
+        self._send, self._emit, self._on_turn = send, emit, on_turn
+        self._encoder = Encoder(Encoding.PCM)
+        self._tape: deque[tuple[float, Audio]] = deque()
+        self._turns: dict[str, _Turn] = {}
+        """Those whose words are not known yet."""
+        self._asked_to_commit: deque[_Turn] = deque()
+        self._taken_ms = self._sent_ms = self._offset_ms = 0.0
+        self._is_live = False
+        self._show_state()
+
+    @property
+    def is_backed_up(self) -> bool:
+        return self.received_ms - self._sent_ms > KEPT_MS
+
+    def use(self, encoding: Encoding) -> None:
+        if encoding is not self._encoder.encoding:
+            self._encoder = Encoder(encoding)
+
+    def hear(self, audio: Audio) -> None:
+        self._tape.append((self.received_ms, audio))
+        self.received_ms += audio.seconds * 1000
+        if self._is_live:
+            self._append(audio)
+            self._sent_ms = self.received_ms
+        while len(self._tape) > 1 and self._tape[1][0] < self._sent_ms - KEPT_MS:
+            self._tape.popleft()
+
+    def commit(self) -> None:
+        check_commit(self.received_ms - self._taken_ms)
+        turn = self._open_turn or _Turn(self._taken_ms)
+        self._commit(turn, self.received_ms)
+        if self._is_live:
+            self._ask_to_commit(turn)
+
+    def clear(self) -> None:
+        self._taken_ms = self.received_ms
+        if turn := self._open_turn:
+            self._stop(turn, self.received_ms)
+            del self._turns[turn.message.id]
+        self._send("input_audio_buffer.clear")
+        self._show_state()
+
+    def lose_connection(self, *, is_manual: bool) -> None:
+        if self._is_live and not is_manual:
+            turn = self._open_turn
+            resume_ms = turn.start_ms if turn else self._sent_ms - UNNOTICED_MS
+            self._taken_ms = max(self._taken_ms, resume_ms)
+        self._is_live = False
+        self._asked_to_commit.clear()
+
+    def send_unanswered_turns(self) -> bool:
+        """On a new connection, while it detects no turns by itself. False if there are none."""
+        self._offset_ms = 0
+        turns = [turn for turn in self._turns.values() if turn.is_committed]
+        for turn in turns:
+            for audio in self._between(turn.start_ms, turn.end_ms or 0):
+                self._append(audio)
+                self._offset_ms -= audio.seconds * 1000
+            self._ask_to_commit(turn)
+        return bool(turns)
+
+    def go_live(self) -> None:
+        self._offset_ms += self.received_ms
+        for audio in self.untaken_audio:
+            self._append(audio)
+            self._offset_ms -= audio.seconds * 1000
+        self._is_live, self._sent_ms = True, self.received_ms
+
+    @property
+    def untaken_audio(self) -> list[Audio]:
+        return self._between(self._taken_ms, self.received_ms)
+
+    @property
+    def untranscribed(self) -> list[tuple[Message, Audio]]:
+        turns = (turn for turn in self._turns.values() if turn.is_committed)
+        return [(turn.message, audio) for turn in turns if (audio := self._recording(turn))]
+
+    def take(self, event: Json) -> None:
+        kind, theirs = event["type"].rpartition(".")[2], event.get("item_id", "")
+        turn = self._turns.get(self._mirror.ours(theirs) or "")
+        match kind:
+            case "speech_started":
+                self._start(theirs, event["audio_start_ms"] + self._offset_ms)
+            case "speech_stopped" if turn and not turn.is_committed:
+                self._stop(turn, event["audio_end_ms"] + self._offset_ms)
+            case "committed":
+                self._take_commit(theirs, turn)
+            case "delta" if turn:
+                self._emit(events.InputText(turn.message.id, event.get("delta") or ""))
+            case "completed" if turn:
+                self.finish(turn.message.id, event["transcript"].strip())
+            case "failed" if turn:
+                self.finish(turn.message.id, None)
+        self._show_state()
+
+    def commit_failed(self, message_id: str) -> None:
+        """Upstream's own detection had just taken the audio."""
+        if (turn := self._turns.get(message_id)) and turn in self._asked_to_commit:
+            self._asked_to_commit.remove(turn)
+            self.finish(message_id, "")
+
+    def finish(self, message_id: str, text: str | None) -> None:
+        turn = self._turns[message_id]
+        if not turn.is_committed:
+            self._commit(turn, turn.end_ms or self.received_ms)
+        del self._turns[message_id]
+        message = turn.message.with_text(text or "")
+        self._thread.replace(message)
+        seconds = max(0.0, (turn.end_ms or 0) - turn.start_ms) / 1000
+        self._emit(events.InputTranscribed(message, seconds, has_failed=text is None))
+        self._show_state()
+
+    @property
+    def _open_turn(self) -> _Turn | None:
+        return next((turn for turn in self._turns.values() if not turn.is_committed), None)
+
+    def _start(self, theirs: str, at_ms: float) -> None:
+        """A turn that is still open was cut by a lost connection, or proved to be a noise."""
+        turn = self._open_turn or _Turn(at_ms)
+        self._turns[turn.message.id] = turn
+        self._mirror.link(turn.message.id, theirs)
+        if not turn.is_announced:
+            turn.start_ms, turn.end_ms, turn.is_announced = at_ms, None, True
+            self._emit(events.SpeechStarted(turn.message.id, max(0, round(at_ms))))
+
+    def _stop(self, turn: _Turn, at_ms: float) -> None:
+        if turn.is_announced:
+            self._emit(events.SpeechStopped(turn.message.id, max(0, round(at_ms))))
+        turn.end_ms, turn.is_announced = at_ms, False
+        self.stopped_at = asyncio.get_running_loop().time()
+
+    def _take_commit(self, theirs: str, turn: _Turn | None) -> None:
+        turn = turn or next(iter(self._asked_to_commit), None) or _Turn(self._taken_ms)
+        self._mirror.link(turn.message.id, theirs)
+        if turn in self._asked_to_commit:
+            self._asked_to_commit.remove(turn)
+        if not turn.is_committed:
+            self._commit(turn, turn.end_ms or self.received_ms)
+
+    def _commit(self, turn: _Turn, at_ms: float) -> None:
+        self._stop(turn, at_ms)
+        turn.is_committed, self._taken_ms = True, max(self._taken_ms, at_ms)
+        self._turns[turn.message.id] = turn
+        self._thread.add(turn.message)
+        if audio := self._recording(turn):
+            self._recordings.add(turn.message.id, audio)
+        self._emit(events.InputCommitted(turn.message))
+        self._show_state()
+        self._on_turn()
+
+    def _ask_to_commit(self, turn: _Turn) -> None:
+        self._asked_to_commit.append(turn)
+        self._send("input_audio_buffer.commit", event_id=turn.message.id)
+
+    def _append(self, audio: Audio) -> None:
+        for piece in audio.chunks(LONGEST_APPEND_SECONDS):
+            if data := self._encoder.encode(piece):
+                self._send("input_audio_buffer.append", audio=base64.b64encode(data).decode())
+
+    def _between(self, start_ms: float, end_ms: float) -> list[Audio]:
+        pieces = (a.part((start_ms - at) / 1000, (end_ms - at) / 1000) for at, a in self._tape)
+        return [piece for piece in pieces if piece.seconds]
+
+    def _recording(self, turn: _Turn) -> Audio | None:
+        pieces = self._between(turn.start_ms, turn.end_ms or 0)
+        return Audio(join(piece.samples for piece in pieces), pieces[0].rate) if pieces else None
+
+    def _show_state(self) -> None:
+        turns = self._turns.values()
+        for flag, is_set in (
+            (self.quiet, not any(turn.is_announced for turn in turns)),
+            (self.transcribed, not any(turn.is_committed for turn in turns)),
+        ):
+            flag.set() if is_set else flag.clear()

@@ -1,0 +1,231 @@
+"""One reply from upstream: played at the listener's pace, with our tools run between its rounds."""
+
+import asyncio
+import base64
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from antiphon_agents import Message, ToolCall, ToolResult
+from antiphon_agents.messages import ASKS_CONFIRMATION
+from antiphon_agents.models.base import Usage
+from antiphon_agents.tool_calls import (
+    MAX_TOOL_ROUNDS,
+    ToolRunner,
+    have_last_word,
+    with_unique_id,
+    words_of,
+)
+from antiphon_agents.tools.confirmation import AWAITING, confirmed_again
+
+from .. import events
+from ..audio import Audio, Decoder, Encoding
+from ..delivery import HOLD_AGAIN_SECONDS, HOLD_SECONDS, Delivery, Setting
+from ..events import Failed, Outcome
+from ..options import ReplyOptions
+from ..output import Output
+from ..usage import SpeechUsage
+from .connection import Json
+from .mirror import Mirror
+from .rounds import Round, Rounds
+
+RECITE = "Say exactly these words, and nothing else: "
+CHARACTERS_PER_SECOND = 15
+"""To place words in audio that has not all come."""
+
+Step = Callable[[], Awaitable[None] | None]
+
+
+@dataclass(frozen=True)
+class Bridging:
+    """What a relay asks of its bridge."""
+
+    mirror: Mirror
+    rounds: Rounds
+    runner: ToolRunner
+    request: Callable[[ReplyOptions], Json]
+    is_clients: Callable[[ToolCall, ReplyOptions], bool]
+    before_tools: Callable[[Sequence[ToolCall]], Awaitable[None]]
+    after_tools: Callable[[], Awaitable[None]]
+    encoding: Callable[[], Encoding]
+    report: Callable[[Json], Failed]
+    on_broken_off: Callable[[], None]
+
+
+class Relay(Delivery):
+    def __init__(
+        self, setting: Setting, bridge: Bridging, options: ReplyOptions, first: Round | str | None
+    ) -> None:
+        """`first` is a response that upstream has begun, or words to recite."""
+        super().__init__(setting, options)
+        self._bridge = bridge
+        self._steps: asyncio.Queue[Step] = asyncio.Queue()  # bounded by upstream's longest response
+        self._total = SpeechUsage()
+        self._writing: Output | None = None
+        self._text, self._seconds, self._tags = "", 0.0, list[str]()
+        self._calls: list[Message] = []
+        """Those that upstream has made, and the thread does not have yet."""
+        self._decoder = Decoder(bridge.encoding())
+        if isinstance(first, Round):
+            self._round, first.on_event = first, self._take
+        else:
+            self._ask(first)
+        self._begin(self._converse())
+
+    def discard(self) -> None:
+        self._bridge.rounds.abandon(self._round)
+        super().discard()
+        unheard = [output.id for output in self._placed if output not in self.outputs]
+        for unwanted in (*unheard, *(call.id for call in self._calls)):
+            self._bridge.mirror.delete(unwanted)
+
+    @property
+    def _usage(self) -> Usage:
+        return self._total
+
+    async def _deliver(self) -> None:
+        while True:
+            if waiting := (await self._steps.get())():
+                await waiting
+
+    async def _converse(self) -> None:
+        for number in range(1, MAX_TOOL_ROUNDS + 1):
+            if not (await self._outcome() and self._calls):
+                break
+            results = await self._run_tools()
+            is_last = bool(self._calls) or have_last_word(results)
+            if words := words_of(results):
+                self._tags = [ASKS_CONFIRMATION] * any(r.output == AWAITING for r in results)
+                self._ask(words)
+                is_last = not await self._outcome() or is_last
+            if is_last:
+                break
+            self._ask(None, **({"tool_choice": "none"} if number == MAX_TOOL_ROUNDS - 1 else {}))
+        for call in list(self._calls):
+            self._steps.put_nowait(partial(self._pass_to_client, call))
+        self._steps.put_nowait(self._finish)
+
+    def _ask(self, words: str | None, **changes: object) -> None:
+        if words:
+            changes = {"instructions": RECITE + words, "tools": [], "tool_choice": "auto"}
+
+        def request() -> Json:
+            return self._bridge.request(self.options) | changes
+
+        self._round = Round(self._take, request, self.options.layer.is_aside)
+        self._bridge.rounds.ask(self._round)
+
+    async def _outcome(self) -> bool:
+        """Whether the round was completed."""
+        response = await self._round.outcome
+        status = response and response.get("status")
+        if status in (None, "cancelled"):
+            await self._released.wait()
+            self.end(Outcome.CANCELLED)
+            if not (response or self.options.layer.is_aside):
+                self._bridge.on_broken_off()
+            raise asyncio.CancelledError
+        assert response
+        usage = response.get("usage") or {}
+        self._total = self._total.with_response(usage, hit_limit=status == "incomplete")
+        self._end_message(self._text)
+        if status == "failed":
+            failure = self._bridge.report((response.get("status_details") or {}).get("error") or {})
+            self._steps.put_nowait(partial(self._fail, failure))
+        return bool(status == "completed")
+
+    async def _run_tools(self) -> list[ToolResult]:
+        """The client's calls stay behind."""
+        bridge, agent = self._bridge, self._setting.speaker()
+        ours = {m: m.tool_call for m in self._calls if m.tool_call and not self._is_clients(m)}
+        if not ours:
+            return []
+        await self._released.wait()
+        await bridge.before_tools(list(ours.values()))
+        self._calls = [message for message in self._calls if message not in ours]
+        history = self._thread.messages
+        confirmed = [c.id for c in ours.values() if confirmed_again(c, history, agent.toolbox)]
+        running = bridge.runner.start(list(ours), confirmed)
+        holding = agent.holding_phrase if self.options.spoken else ""
+        seconds = HOLD_AGAIN_SECONDS if self._placed else HOLD_SECONDS
+        while holding and not (await asyncio.wait([running], timeout=seconds))[0]:
+            self._ask(holding)
+            await self._outcome()
+            seconds = HOLD_AGAIN_SECONDS
+        results = await running
+        await bridge.after_tools()
+        return results
+
+    def _is_clients(self, message: Message) -> bool:
+        assert message.tool_call
+        return self.options.layer.is_aside or self._bridge.is_clients(
+            message.tool_call, self.options
+        )
+
+    def _pass_to_client(self, message: Message) -> None:
+        if message.tool_call and self._bridge.is_clients(message.tool_call, self.options):
+            self._calls.remove(message)
+            self._call_client(message)
+
+    def _take(self, event: Json) -> None:
+        item = event.get("item") or {}
+        match event["type"], item:
+            case "response.output_audio.delta", _ if self._writing:
+                self._take_audio(
+                    self._writing, self._decoder.decode(base64.b64decode(event["delta"]))
+                )
+            case "response.output_audio_transcript.delta" | "response.output_text.delta", _:
+                self._text += event["delta"]
+                self._steps.put_nowait(partial(self._emit, events.OutputText(event["delta"])))
+                self._time_words()
+            case "response.created", _:
+                output = (event["response"].get("audio") or {}).get("output") or {}
+                named = (output.get("format") or {}).get("type")
+                self._decoder = Decoder(Encoding(named or self._bridge.encoding()))
+            case "response.output_item.added", {"type": "message", "id": theirs}:
+                self._begin_message(theirs)
+            case "response.output_item.done", {"type": "message", "content": parts}:
+                if item.get("status") != "incomplete":
+                    texts = (part.get("transcript") or part.get("text") or "" for part in parts)
+                    self._end_message(" ".join(texts) or self._text)
+            case "response.output_item.done", {"type": "function_call"}:
+                self._take_call(item)
+
+    def _begin_message(self, theirs: str) -> None:
+        self._end_message(self._text)
+        output = self._writing = Output(self._setting.speaker(), spoken=self.options.spoken)
+        output.blank = replace(output.blank, tags=output.blank.tags.union(self._tags))
+        self._place(output)
+        if not self.options.layer.is_aside:
+            self._bridge.mirror.link(output.id, theirs)
+        self._steps.put_nowait(partial(self._begin_output, output))
+
+    def _take_audio(self, output: Output, audio: Audio) -> None:
+        self._seconds += audio.seconds
+        self._bridge.mirror.note_audio(output.id, self._seconds)
+        self._time_words()
+        self._steps.put_nowait(partial(self._play, audio))
+
+    def _time_words(self) -> None:
+        if self._writing:
+            likely = len(self._text) / CHARACTERS_PER_SECOND if self._writing.spoken else 0
+            self._writing.set_words(self._text, max(self._seconds, likely))
+
+    def _end_message(self, text: str) -> None:
+        if output := self._writing:
+            if self._seconds or not output.spoken or text != self._text:
+                output.set_words(text, self._seconds)
+            self._thread.replace(output.blank.with_text(text))  # which a new connection is sent
+            self._steps.put_nowait(self._finish_output)
+        self._writing, self._text, self._seconds = None, "", 0
+
+    def _take_call(self, item: Json) -> None:
+        call = ToolCall(item["call_id"], item["name"], item.get("arguments") or "")
+        others = (message.tool_call for message in self._calls if message.tool_call)
+        message = Message("assistant", (with_unique_id(call, self._thread, others),))
+        if not self.options.layer.is_aside:
+            self._bridge.mirror.link_call(message, item)
+        if item.get("status") == "incomplete":
+            self._bridge.mirror.delete(message.id)
+        else:
+            self._calls.append(message)

@@ -1,0 +1,115 @@
+"""Upstream's responses. A reply of ours has one for each round of tools."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from antiphon_agents.messages import new_id
+
+from .connection import Json, Send
+
+KEY = "antiphon"
+"""In a response's metadata, it names the round that asked for it."""
+
+
+@dataclass(eq=False)
+class Round:
+    on_event: Callable[[Json], None] | None
+    """None once it has been abandoned."""
+    request: Callable[[], Json] | None = None
+    """None for a response that upstream began by itself."""
+    is_aside: bool = False
+    key: str = field(default_factory=lambda: new_id("round"))
+    is_sent: bool = False
+    upstream_id: str | None = None
+    heard_at: float = 0
+    outcome: asyncio.Future[Json | None] = field(default_factory=asyncio.Future)
+    """The finished response, or None if the connection broke in the middle of it."""
+
+
+class Rounds:
+    def __init__(self, send: Send, on_unasked: Callable[[Round], None]) -> None:
+        self._send, self._on_unasked = send, on_unasked
+        self._rounds: list[Round] = []
+        self._is_live = False
+        self._clock = asyncio.get_running_loop().time
+
+    @property
+    def is_busy(self) -> bool:
+        return any(each.is_sent and not each.is_aside for each in self._rounds)
+
+    def ask(self, wanted: Round) -> None:
+        self._rounds.append(wanted)
+        self._send_waiting()
+
+    def abandon(self, unwanted: Round) -> None:
+        unwanted.on_event = None
+        if unwanted in self._rounds and not unwanted.is_sent:
+            self._rounds.remove(unwanted)
+        elif unwanted in self._rounds and unwanted.upstream_id:
+            self._send("response.cancel", response_id=unwanted.upstream_id)
+
+    def go_live(self) -> None:
+        self._is_live = True
+        self._send_waiting()
+
+    def lose_connection(self) -> None:
+        """What had not begun is asked for again."""
+        self._is_live = False
+        for each in list(self._rounds):
+            each.is_sent = False
+            if each.upstream_id or not each.on_event:
+                self._finish(each, None)
+
+    def longest_silence(self) -> float:
+        waits = (self._clock() - each.heard_at for each in self._rounds if each.is_sent)
+        return max(waits, default=0)
+
+    def take(self, event: Json) -> None:
+        response = event.get("response") or {}
+        if event["type"] == "response.created":
+            self._begin(response)
+        upstream_id = event.get("response_id") or response.get("id")
+        if not (found := next((r for r in self._rounds if r.upstream_id == upstream_id), None)):
+            return
+        found.heard_at = self._clock()
+        if found.on_event:
+            found.on_event(event)
+        elif event["type"] == "response.output_item.added" and not found.is_aside:
+            self._send("conversation.item.delete", item_id=event["item"]["id"])
+        if event["type"] == "response.done":
+            self._finish(found, response)
+
+    def take_error(self, error: Json) -> bool:
+        """False if it is about something else."""
+        if not (found := next((r for r in self._rounds if r.key == error.get("event_id")), None)):
+            return False
+        found.is_sent = False
+        is_early = error.get("code") == "conversation_already_has_active_response" and self.is_busy
+        if not (is_early and found.on_event):
+            self._finish(found, {"status": "failed", "status_details": {"error": error}})
+        return True
+
+    def _begin(self, response: Json) -> None:
+        key = (response.get("metadata") or {}).get(KEY)
+        if not (found := next((each for each in self._rounds if each.key == key), None)):
+            is_aside = "conversation_id" in response and not response["conversation_id"]
+            self._rounds.append(found := Round(None, is_aside=is_aside, is_sent=True))
+            self._on_unasked(found)
+        found.upstream_id = response["id"]
+        if not found.on_event and found.request:
+            self.abandon(found)
+
+    def _finish(self, finished: Round, response: Json | None) -> None:
+        self._rounds.remove(finished)
+        if not finished.outcome.done():
+            finished.outcome.set_result(response)
+        self._send_waiting()
+
+    def _send_waiting(self) -> None:
+        """Upstream takes one response at a time into its conversation."""
+        for each in self._rounds if self._is_live else ():
+            if each.request and not each.is_sent and (each.is_aside or not self.is_busy):
+                request = each.request() | {"metadata": {KEY: each.key}}
+                each.is_sent, each.heard_at = True, self._clock()
+                self._send("response.create", event_id=each.key, response=request)

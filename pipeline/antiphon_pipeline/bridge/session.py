@@ -1,0 +1,76 @@
+"""The upstream session that goes with an agent and a client's options."""
+
+import logging
+from collections.abc import Callable
+
+from antiphon_agents import Agent
+from antiphon_agents.realtime.upstream import DEFAULT_VOICE, Upstream
+from antiphon_agents.realtime.wire import behaviour, transcription
+
+from ..options import CallOptions, ReplyOptions, TurnDetection
+from .connection import Connection, Json, refusal
+
+logger = logging.getLogger(__name__)
+
+Flat = dict[str, object]
+"""A session's fields by their dotted paths."""
+
+VOICE, SPEED = "audio.output.voice", "audio.output.speed"
+DETECTION, TRANSCRIPTION = "audio.input.turn_detection", "audio.input.transcription"
+
+
+def wanted_session(agent: Agent, options: CallOptions, upstream: Upstream) -> Flat:
+    hints = options.vocabulary, options.language
+    return response_fields(agent, options.reply) | {
+        "audio.input.format": options.input_encoding.described,
+        TRANSCRIPTION: transcription(agent, upstream.transcriber, *hints),
+        DETECTION: _detection(options.turn_detection),
+        "audio.output.format": options.output_encoding.described,
+        VOICE: agent.voice or options.reply.voice or DEFAULT_VOICE,
+        SPEED: options.reply.speed,
+    }
+
+
+def response_fields(agent: Agent, options: ReplyOptions) -> Json:
+    modalities = ["audio" if options.spoken else "text"]
+    return behaviour(agent, options.layer) | {"output_modalities": modalities}
+
+
+def send_update(send: Callable[..., None], fields: Flat) -> None:
+    session: Json = {"type": "realtime"}
+    for path, value in fields.items():
+        *parents, name = path.split(".")
+        place = session
+        for parent in parents:
+            place = place.setdefault(parent, {})
+        place[name] = value
+    send("session.update", session=session)
+
+
+async def begin_session(connection: Connection, upstream: Upstream, fields: Flat) -> Json:
+    """A voice that upstream lacks is no reason to fail the call."""
+    if (event := await connection.expect("session.created"))["type"] != "error":
+        send_update(connection.send, fields)
+        event = await connection.expect("session.updated")
+    if event["type"] == "error" and "voice" in str(event["error"].get("param")):
+        logger.warning("Upstream has no voice %r, so it uses its own.", fields.get(VOICE))
+        send_update(connection.send, {path: v for path, v in fields.items() if path != VOICE})
+        event = await connection.expect("session.updated")
+    if event["type"] == "error":
+        raise refusal(upstream, event)
+    return dict(event["session"])
+
+
+def _detection(detection: TurnDetection | None) -> Json | None:
+    """The idle time-out stays with us, since only we know when playout has ended."""
+    if not detection:
+        return None
+    common = {key: getattr(detection, key) for key in ("create_response", "interrupt_response")}
+    if detection.silence_ms is None:
+        return common | {"type": "semantic_vad", "eagerness": detection.eagerness}
+    return common | {
+        "type": "server_vad",
+        "threshold": detection.threshold,
+        "prefix_padding_ms": detection.pre_roll_ms,
+        "silence_duration_ms": detection.silence_ms,
+    }

@@ -1,0 +1,145 @@
+"""What the caller gets of one reply, and what the thread records of that."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from antiphon_agents import Agent, Message, Thread
+from antiphon_agents.messages import new_id
+from antiphon_agents.models.base import Usage
+
+from . import events
+from .audio import Audio
+from .events import Emit, Failed, Outcome
+from .options import ReplyOptions
+from .output import Output
+from .playout import Playout
+from .recordings import Recordings
+from .tasks import Tasks
+
+HOLD_SECONDS, HOLD_AGAIN_SECONDS = 1.2, 8.0
+"""A slow tool must not sound like a dead line, so the agent asks the caller to hold."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the replies of one call share."""
+
+    speaker: Callable[[], Agent]
+    thread: Thread
+    playout: Playout
+    recordings: Recordings
+    tasks: Tasks
+    emit: Emit
+    on_end: Callable[["Delivery", Outcome], None]
+
+
+class Delivery(ABC):
+    """A reply can begin its work at once, but nobody hears of it until it is released."""
+
+    def __init__(self, setting: Setting, options: ReplyOptions) -> None:
+        self.id = new_id("resp")
+        self.options = options
+        self.output: Output | None = None
+        """The message that is being delivered."""
+        self.outputs: list[Output] = []
+        self.has_sounded = False
+        self._setting = setting
+        self._thread = Thread() if options.layer.is_aside else setting.thread
+        self._placed: list[Output] = []
+        self._failure: Failed | None = None
+        self._released = asyncio.Event()
+        self._tasks: list[asyncio.Task[None]] = []
+
+    @property
+    def placed(self) -> list[Output]:
+        """The messages that have a place in the thread, though some may not have begun."""
+        return list(self._placed)
+
+    def release(self) -> None:
+        self._setting.emit(events.ReplyStarted(self.id, self.options))
+        self._released.set()
+        self._begin(self._deliver())
+
+    def discard(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        for unheard in (output for output in self._placed if output not in self.outputs):
+            self._thread.remove(unheard.id)
+
+    def end(self, outcome: Outcome) -> None:
+        """Takes effect at once: nothing of this reply is emitted afterwards."""
+        self.discard()
+        if output := self.output:
+            heard = max(0.0, output.sent_seconds - self._setting.playout.unheard_seconds)
+            self._end_output(output.cut(heard))
+        self._emit(events.ReplyEnded(outcome, self._usage, self._failure))
+        self._setting.on_end(self, outcome)
+
+    @property
+    @abstractmethod
+    def _usage(self) -> Usage: ...
+
+    @abstractmethod
+    async def _deliver(self) -> None:
+        """Play the reply, and then end it."""
+
+    def _begin(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.append(self._setting.tasks.create_task(work))
+
+    def _emit(self, event: events.ReplyEvent) -> None:
+        self._setting.emit(events.InReply(self.id, event))
+
+    def _place(self, output: Output) -> None:
+        """Give the message its place in the thread, ahead of anything that happens meanwhile."""
+        if output not in self._placed:
+            self._placed.append(output)
+            self._thread.add(output.blank)
+
+    def _begin_output(self, output: Output) -> None:
+        if output is not self.output:
+            self.output = output
+            self._place(output)
+            self.outputs.append(output)
+            self._emit(events.OutputStarted(output.id))
+
+    async def _play(self, audio: Audio) -> None:
+        assert self.output
+        self._setting.recordings.add(self.output.id, audio)
+        await self._setting.playout.play(audio, self._send)
+
+    def _send(self, chunk: Audio) -> None:
+        assert self.output
+        self.output.sent_seconds += chunk.seconds
+        self.has_sounded = True
+        self._emit(events.OutputAudio(chunk))
+
+    async def _finish_output(self) -> None:
+        await self._drain()
+        if self.output:
+            self._end_output(self.output.whole())
+
+    def _end_output(self, heard: Message) -> None:
+        output, self.output = self.output, None
+        assert output
+        self._thread.replace(heard)
+        self._emit(events.OutputEnded(heard, round(output.heard_seconds * 1000)))
+
+    def _call_client(self, message: Message) -> None:
+        self._thread.add(message)
+        self._emit(events.ClientToolCalled(message))
+
+    def _fail(self, failure: Failed) -> None:
+        self._failure = self._failure or failure
+        self._setting.emit(failure)
+
+    async def _finish(self) -> None:
+        await self._drain()
+        complete = Outcome.HIT_LIMIT if self._usage.hit_limit else Outcome.COMPLETED
+        self.end(Outcome.FAILED if self._failure else complete)
+
+    async def _drain(self) -> None:
+        if self.options.spoken:
+            await self._setting.playout.drain()

@@ -1,0 +1,110 @@
+"""A call on the bridge that moves to the cascade if upstream stays down."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from antiphon_agents import Message
+
+from .audio import Audio
+from .bridge.engine import Bridge
+from .cascade.engine import Cascade
+from .engine import Unavailable
+from .events import Emit, Event, SpeechStarted, SpeechStopped
+from .options import CallOptions, ReplyOptions
+
+logger = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 3
+
+
+class Failover:
+    def __init__(
+        self, bridge: Callable[..., Bridge], cascade: Callable[[Emit], Cascade], emit: Emit
+    ) -> None:
+        self._bridge, self._new_cascade = bridge(emit, patience_seconds=PATIENCE_SECONDS), cascade
+        self._engine: Bridge | Cascade = self._bridge
+        self._emit, self._offset_ms = emit, 0
+        self._has_ended, self._may_hear = asyncio.Event(), asyncio.Event()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._run())
+            await self._may_hear.wait()
+            try:
+                yield
+            finally:
+                self._has_ended.set()
+
+    async def _run(self) -> None:
+        try:
+            async with self._bridge.running():
+                self._may_hear.set()
+                try:
+                    await self._has_ended.wait()
+                finally:
+                    is_in_debt = self._bridge.is_in_debt
+        except* Unavailable:
+            logger.warning("A call goes on with the cascade.")
+        if not self._has_ended.is_set():
+            await self._run_cascade(is_in_debt)
+
+    async def _run_cascade(self, is_in_debt: bool) -> None:
+        inputs = self._bridge.inputs
+        self._may_hear.clear()
+        cascade = self._engine = self._new_cascade(self._emit_in_call_time)
+        cascade.configure(self._bridge.options)
+        unheard = inputs.untaken_audio
+        self._offset_ms = round(inputs.received_ms - sum(a.seconds for a in unheard) * 1000)
+        async with cascade.running(greets=False):
+            for message, audio in inputs.untranscribed:
+                inputs.finish(message.id, await cascade.transcribe(audio))
+            if is_in_debt:
+                cascade.owe_reply()
+            for audio in unheard:
+                await cascade.hear(audio)
+            self._may_hear.set()
+            await self._has_ended.wait()
+
+    def _emit_in_call_time(self, event: Event) -> None:
+        if isinstance(event, SpeechStarted | SpeechStopped):
+            event = replace(event, at_ms=event.at_ms + self._offset_ms)
+        self._emit(event)
+
+    def configure(self, options: CallOptions) -> None:
+        self._engine.configure(options)
+
+    async def hear(self, audio: Audio) -> None:
+        await self._may_hear.wait()
+        await self._engine.hear(audio)
+
+    async def commit_input(self) -> None:
+        await self._may_hear.wait()
+        await self._engine.commit_input()
+
+    def clear_input(self) -> None:
+        self._engine.clear_input()
+
+    async def transcribe(self, audio: Audio) -> str:
+        return await self._engine.transcribe(audio)
+
+    def add(self, message: Message, before: str | None) -> None:
+        self._engine.add(message, before)
+
+    def remove(self, item_id: str) -> None:
+        self._engine.remove(item_id)
+
+    def respond(self, options: ReplyOptions) -> None:
+        self._engine.respond(options)
+
+    def cancel(self, reply_id: str | None = None) -> None:
+        self._engine.cancel(reply_id)
+
+    def truncate(self, item_id: str, heard_ms: int) -> None:
+        self._engine.truncate(item_id, heard_ms)
+
+    def recording(self, item_id: str) -> Audio | None:
+        return self._engine.recording(item_id) or self._bridge.recording(item_id)

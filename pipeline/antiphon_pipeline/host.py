@@ -1,0 +1,169 @@
+"""What both engines do alike: one reply at a time, asides beside it, and a record of both."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from antiphon_agents import Agent, Message, Thread
+from antiphon_agents.messages import SPOKEN
+from antiphon_agents.tools.handoff import in_charge
+from antiphon_agents.upkeep import after_reply
+
+from .audio import Audio
+from .delivery import Delivery, Setting
+from .engine import Refused
+from .events import Emit, InputCommitted, Outcome, TimedOut
+from .lulls import Lulls
+from .options import CallOptions, ReplyOptions
+from .output import Output
+from .playout import Playout
+from .recordings import Recordings
+from .tasks import Tasks
+
+CLIENT_CLOCK_SLACK_SECONDS = 5.0
+"""A client that times playback by the clock also counts our pauses before an interruption."""
+MOST_ASIDES = 4
+SILENCE = "(silence)"
+
+
+class Host(ABC):
+    def __init__(self, agent: Agent, thread: Thread, emit: Emit, playout: Playout) -> None:
+        self.options = CallOptions()
+        self.reply: Delivery | None = None
+        """The one that is spoken or goes into the conversation."""
+        self._first_agent, self._thread, self._emit = agent, thread, emit
+        self._tasks, self._recordings = Tasks(), Recordings()
+        self._setting = Setting(
+            lambda: self.agent, thread, playout, self._recordings, self._tasks, emit, self._ended
+        )
+        self._lulls = Lulls(self, thread, self._tasks, emit)
+        self._asides: dict[str, Delivery] = {}
+        self._outputs: dict[str, Output] = {}
+
+    @property
+    def agent(self) -> Agent:
+        return in_charge(self._first_agent, self._thread)
+
+    @property
+    @abstractmethod
+    def quiet(self) -> asyncio.Event:
+        """Set while the caller is not in a turn."""
+
+    @property
+    @abstractmethod
+    def received_ms(self) -> float: ...
+
+    @abstractmethod
+    def _compose(self, options: ReplyOptions) -> Delivery: ...
+
+    @abstractmethod
+    def _recitation(self, text: str) -> Delivery: ...
+
+    @asynccontextmanager
+    async def running(self, *, greets: bool = True) -> AsyncIterator[None]:
+        async with self._tasks.running():
+            if greets and self.options.answers and self.agent.greeting:
+                self.recite(self.agent.greeting)
+            self._lulls.open()
+            try:
+                yield
+            finally:
+                while reply := self.reply or next(iter(self._asides.values()), None):
+                    reply.end(Outcome.CANCELLED)
+
+    def configure(self, options: CallOptions) -> None:
+        self.options = options
+        self._lulls.watch()
+
+    def add(self, message: Message, before: str | None) -> None:
+        self._thread.add(message, before=before)
+        self._lulls.note_input()
+
+    def remove(self, item_id: str) -> None:
+        self._thread.remove(item_id)
+
+    def respond(self, options: ReplyOptions) -> None:
+        if not options.takes_floor:
+            if len(self._asides) >= MOST_ASIDES:
+                limit = f"At most {MOST_ASIDES} out-of-band responses run at once."
+                raise Refused("rate_limit_exceeded", limit)
+            aside = self._compose(options)
+            self._asides[aside.id] = aside
+            aside.release()
+        elif self.reply:
+            raise Refused(
+                "conversation_already_has_active_response",
+                f"The response {self.reply.id} is in progress. Wait for it, or cancel it.",
+            )
+        else:
+            self._answer(self._compose(options))
+
+    def owe_reply(self) -> None:
+        """Answer as soon as nobody is speaking."""
+        self._lulls.owes_reply = True
+        self._lulls.watch()
+
+    def recite(self, text: str) -> None:
+        self._release(self._recitation(text))
+
+    def answer_silence(self, milliseconds: int) -> None:
+        message, now = Message.of("user", SILENCE, tags=[SPOKEN]), round(self.received_ms)
+        self._emit(TimedOut(message.id, max(0, now - milliseconds), now))
+        self.add(message, before=None)
+        self._emit(InputCommitted(message))
+        if (detection := self.options.turn_detection) and detection.create_response:
+            self.respond(self.options.reply)
+
+    def cancel(self, reply_id: str | None = None) -> None:
+        reply = self._asides.get(reply_id or "", self.reply)
+        if not reply or reply_id not in (None, reply.id):
+            raise Refused("response_cancel_not_active", "There is no such response in progress.")
+        reply.end(Outcome.CANCELLED)
+
+    def interrupt(self) -> None:
+        if self.reply:
+            self.reply.end(Outcome.INTERRUPTED)
+
+    def truncate(self, item_id: str, heard_ms: int) -> None:
+        output = self._find_output(item_id)
+        if not (output and output.spoken):
+            raise Refused("invalid_value", "Only this call's spoken replies can be cut.", "item_id")
+        is_playing = bool(self.reply and self.reply.output is output)
+        slack = CLIENT_CLOCK_SLACK_SECONDS if is_playing or output.was_cut else 0.001
+        if heard_ms / 1000 > output.sent_seconds + slack:
+            length = f"The item has only {output.sent_seconds * 1000:.0f} ms of audio."
+            raise Refused("invalid_value", length, "audio_end_ms")
+        if self.reply and is_playing:
+            self.reply.end(Outcome.CANCELLED)
+        self._cut(output, min(heard_ms / 1000, output.sent_seconds))
+
+    def recording(self, item_id: str) -> Audio | None:
+        output = self._outputs.get(item_id)
+        return self._recordings.get(item_id, output.heard_seconds if output else None)
+
+    def _find_output(self, item_id: str) -> Output | None:
+        current = {output.id: output for output in (self.reply.placed if self.reply else [])}
+        return current.get(item_id) or self._outputs.get(item_id)
+
+    def _cut(self, output: Output, seconds: float) -> None:
+        self._thread.replace(output.cut(seconds))
+
+    def _answer(self, reply: Delivery) -> None:
+        self._lulls.owes_reply &= reply.options.layer.is_aside
+        self._release(reply)
+
+    def _release(self, reply: Delivery) -> None:
+        self.reply = reply
+        reply.release()
+
+    def _ended(self, reply: Delivery, outcome: Outcome) -> None:
+        self._outputs.update((output.id, output) for output in reply.outputs)
+        if not self._asides.pop(reply.id, None):
+            self.reply = None
+            after_reply(self._first_agent, self._thread)
+            self._lulls.note_reply(reply, outcome)
+            self._on_floor_free(outcome)
+
+    @abstractmethod
+    def _on_floor_free(self, outcome: Outcome) -> None: ...

@@ -1,0 +1,82 @@
+"""Transcription and speech from OpenAI, or from any server with its audio routes."""
+
+import asyncio
+import io
+import wave
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import openai
+
+from antiphon_agents import InputError, ModelError
+from antiphon_agents.errors import first_line
+from antiphon_agents.realtime.upstream import KEYWORD_TRANSCRIBERS
+from antiphon_agents.transcription import decode_sound
+
+from ..audio import Audio
+from .base import ANY_LANGUAGE, OUTPUT_RATE, Hints, Words
+
+DEADLINE_SECONDS = 12
+
+
+def connect(base_url: str | None, api_key: str) -> openai.AsyncOpenAI:
+    client = openai.AsyncOpenAI(
+        base_url=base_url, api_key=api_key, timeout=DEADLINE_SECONDS, max_retries=1
+    )
+    _ = client.audio.transcriptions, client.audio.speech  # which are imported on first use
+    return client
+
+
+class HostedTranscriber:
+    is_multilingual = True
+
+    def __init__(self, client: openai.AsyncOpenAI, model: str) -> None:
+        self._client, self._model = client, model
+
+    async def transcribe(self, audio: Audio, hints: Hints, due: float) -> Words:
+        language = None if hints.may_differ else hints.language
+        given: dict[str, Any] = {"prompt": ", ".join(hints.vocabulary), "language": language}
+        if self._model in KEYWORD_TRANSCRIBERS:
+            given = {"keywords": hints.vocabulary, "languages": language and [language]}
+        with _as_model_errors(self._model):
+            heard = await self._client.audio.transcriptions.create(
+                file=("speech.wav", _as_wav(audio), "audio/wav"),
+                model=self._model,
+                **{key: value for key, value in given.items() if value},
+            )
+            return Words(heard.text.strip(), heard.languages[0].code if heard.languages else None)
+
+
+class HostedVoice:
+    language = ANY_LANGUAGE
+
+    def __init__(self, client: openai.AsyncOpenAI, model: str, voice: str) -> None:
+        self.name = voice
+        self._client, self._model = client, model
+
+    async def synthesize(self, text: str, speed: float, due: float) -> Audio:
+        """As WAV, since servers differ in the rate of their bare PCM."""
+        with _as_model_errors(self._model):
+            spoken = await self._client.audio.speech.create(
+                input=text, model=self._model, voice=self.name, speed=speed, response_format="wav"
+            )
+            waveform = await asyncio.to_thread(decode_sound, spoken.content, OUTPUT_RATE)
+        return Audio.from_waveform(waveform, OUTPUT_RATE)
+
+
+def _as_wav(audio: Audio) -> bytes:
+    with wave.open(file := io.BytesIO(), "wb") as writer:
+        writer.setparams((1, 2, audio.rate, 0, "NONE", ""))
+        writer.writeframes(audio.samples.tobytes())
+    return file.getvalue()
+
+
+@contextmanager
+def _as_model_errors(model: str) -> Iterator[None]:
+    try:
+        yield
+    except openai.AuthenticationError as error:  # its message may quote the key
+        raise ModelError(f"The provider of {model} refused its API key.") from error
+    except (openai.APIError, InputError, AttributeError) as error:
+        raise ModelError(f"{model} failed: {first_line(error)}") from error
