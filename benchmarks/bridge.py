@@ -137,4 +137,4 @@ async def main(counts: list[int]) -> None:
                         break
 
 
-asyncio.run(main([*map(int, sys.argv[1:])] or [50, 75, 100, 150, 200, 250, 300]))
+asyncio.run(main([*map(int, sys.argv[1:])] or [25, 50, 75, 100, 125, 150, 200]))

@@ -50,7 +50,7 @@ class Gateway:
         self.engines = Engines(agents, settings)
         given_key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
         self.api_key = given_key or stored_api_key(settings.data_dir)
-        self._database = Database(settings.database_url, settings.data_dir)
+        self._database = Database(settings.database_url, settings.data_dir, stays_open=True)
         self.store = SqlStore(self._database)
         self.auth = Auth(self.api_key, self._database)
         self.runtime = Runtime(lambda: self.store, settings.llm, settings.llm_base_url)

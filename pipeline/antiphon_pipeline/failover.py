@@ -58,14 +58,13 @@ class Failover:
         cascade = self._engine = self._new_cascade(self._emit_in_call_time)
         cascade.configure(self._bridge.options)
         unheard = inputs.untaken_audio
-        self._offset_ms = round(inputs.received_ms - sum(a.seconds for a in unheard) * 1000)
+        self._offset_ms = round(inputs.received_ms - unheard.seconds * 1000)
         async with cascade.running(greets=False):
             for message, audio in inputs.untranscribed:
                 inputs.finish(message.id, await cascade.transcribe(audio))
             if is_in_debt:
                 cascade.owe_reply()
-            for audio in unheard:
-                await cascade.hear(audio)
+            await cascade.hear(unheard)
             self._may_hear.set()
             await self._has_ended.wait()
 

@@ -1,26 +1,33 @@
 """The audio of a call's latest messages, for clients that retrieve them."""
 
-from .audio import Audio, join
+import numpy as np
+
+from .audio import Audio
 
 KEPT_SECONDS = 45
 
 
 class Recordings:
     def __init__(self) -> None:
-        self._pieces: dict[str, list[Audio]] = {}
+        self._kept: dict[str, tuple[bytearray, int]] = {}
+        """Samples and their rate. An object for each chunk would burden the garbage collector."""
         self._seconds = 0.0
 
     def add(self, item_id: str, audio: Audio) -> None:
         while self._seconds + audio.seconds > KEPT_SECONDS:
-            if (oldest := next(iter(self._pieces), item_id)) == item_id:
+            if (oldest := next(iter(self._kept), item_id)) == item_id:
                 return  # a long message keeps its beginning
-            self._seconds -= sum(piece.seconds for piece in self._pieces.pop(oldest))
-        self._pieces.setdefault(item_id, []).append(audio)
+            self._seconds -= _as_audio(*self._kept.pop(oldest)).seconds
+        data, _ = self._kept.setdefault(item_id, (bytearray(), audio.rate))
+        data += audio.samples.tobytes()
         self._seconds += audio.seconds
 
     def get(self, item_id: str, seconds: float | None = None) -> Audio | None:
-        if not (pieces := self._pieces.get(item_id)):
+        if item_id not in self._kept:
             return None
-        rate = pieces[0].rate
-        end = None if seconds is None else round(seconds * rate)
-        return Audio(join(piece.samples for piece in pieces)[:end], rate)
+        audio = _as_audio(*self._kept[item_id])
+        return audio if seconds is None else audio.part(0, seconds)
+
+
+def _as_audio(data: bytearray, rate: int) -> Audio:
+    return Audio(np.frombuffer(bytes(data), np.int16), rate)

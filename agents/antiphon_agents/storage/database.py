@@ -21,17 +21,24 @@ ASYNC_DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgresql": "postgresql+asyncpg
 
 
 class Database:
-    def __init__(self, url: str | None, data_dir: Path = DEFAULT_DATA_DIR) -> None:
-        """With no `url`, a SQLite file in `data_dir`."""
+    def __init__(
+        self, url: str | None, data_dir: Path = DEFAULT_DATA_DIR, *, stays_open: bool = False
+    ) -> None:
+        """With no `url`, a SQLite file in `data_dir`. One that `stays_open` must be closed."""
         try:
             address = sa.make_url(url) if url else _sqlite_in(data_dir)
             driver = ASYNC_DRIVERS.get(address.drivername, address.drivername)
             is_sqlite = driver.startswith("sqlite")
             if is_sqlite and address.database in (None, "", ":memory:"):
                 raise ConfigError("The database URL must name a file: sqlite:///antiphon.db.")
-            # Pooled SQLite connections are threads that would keep a script from exiting.
-            pool = sa.NullPool if is_sqlite else None
-            self._engine = create_async_engine(address.set(drivername=driver), poolclass=pool)
+            pool: dict[str, Any] = {}
+            if is_sqlite:  # one writer at a time, and its thread would keep a script from exiting
+                pool = (
+                    {"pool_size": 1, "max_overflow": 0}
+                    if stays_open
+                    else {"poolclass": sa.NullPool}
+                )
+            self._engine = create_async_engine(address.set(drivername=driver), **pool)
         except (SQLAlchemyError, ImportError, ValueError) as error:
             raise ConfigError(f"The database URL is unusable: {first_line(error)}.") from error
         if is_sqlite:

@@ -1,11 +1,15 @@
 """What a call asks of its transport."""
 
+import itertools
 from typing import Protocol
 
 from antiphon_agents.messages import new_id
 from antiphon_pipeline.audio import Audio
 
 from ..errors import ApiError, Json
+
+EVENT_IDS = map(f"{new_id('event')[:20]}{{:010x}}".format, itertools.count())
+"""Counted, since randomness costs a system call for each chunk of audio."""
 
 
 class Speaker(Protocol):
@@ -29,7 +33,7 @@ class Link(Protocol):
 
 
 def server_event(kind: str, **fields: object) -> Json:
-    return {"type": kind, "event_id": new_id("event"), **fields}
+    return {"type": kind, "event_id": next(EVENT_IDS), **fields}
 
 
 def error_event(error: ApiError, client_event_id: str | None = None) -> Json:

@@ -10,7 +10,7 @@ from typing import Any
 
 import httpx2
 from pydantic_core import from_json, to_json
-from websockets import ClientConnection, ConnectionClosed, InvalidStatus, WebSocketException
+from websockets import ClientConnection, InvalidStatus, WebSocketException, broadcast
 from websockets.asyncio.client import connect
 
 from antiphon_agents import AntiphonError
@@ -26,7 +26,6 @@ Send = Callable[..., None]
 HANDSHAKE_SECONDS = 5
 PING_SECONDS = 5
 LARGEST_EVENT_BYTES = 16 * 2**20
-MOST_WAITING_EVENTS = 100
 LASTING_CODES = ("invalid_api_key", "insufficient_quota", "model_not_found")
 
 
@@ -38,15 +37,15 @@ class Lost(AntiphonError):
 
 class Connection:
     def __init__(self, socket: ClientConnection) -> None:
-        self.has_room = asyncio.Event()
         self._socket = socket
-        self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
-        self.has_room.set()
 
     def send(self, kind: str, **fields: Any) -> None:
-        self._outbox.put_nowait(to_json({"type": kind, **fields}))
-        if self._outbox.qsize() > MOST_WAITING_EVENTS:
-            self.has_room.clear()
+        """Without waiting, so whoever sends much calls `drain`."""
+        broadcast([self._socket], to_json({"type": kind, **fields}), text=True)
+
+    async def drain(self) -> None:
+        with suppress(OSError):
+            await self._socket.drain()
 
     async def receive(self) -> Json:
         event = from_json(await self._socket.recv(decode=False))
@@ -63,16 +62,6 @@ class Connection:
 
     def drop(self) -> None:
         self._socket.transport.abort()
-
-    async def write(self) -> None:
-        try:
-            with suppress(ConnectionClosed):
-                while True:
-                    await self._socket.send(await self._outbox.get(), text=True)
-                    if self._outbox.empty():
-                        self.has_room.set()
-        finally:
-            self.has_room.set()
 
 
 @asynccontextmanager
@@ -91,12 +80,7 @@ async def open_connection(upstream: Upstream, url: httpx2.URL) -> AsyncIterator[
             close_timeout=1,
             max_size=LARGEST_EVENT_BYTES,
         ) as socket:
-            connection = Connection(socket)
-            writing = asyncio.create_task(connection.write())
-            try:
-                yield connection
-            finally:
-                writing.cancel()
+            yield Connection(socket)
     except InvalidStatus as error:
         status = error.response.status_code
         raise Lost(f"it answered {status}", is_lasting=status in (400, 401, 403, 404)) from None

@@ -122,7 +122,7 @@ class Bridge(Host):
             await self._is_connected.wait()
         self.inputs.hear(audio)
         if self._connection:
-            await self._connection.has_room.wait()
+            await self._connection.drain()
 
     async def commit_input(self) -> None:
         self.inputs.commit()

@@ -13,17 +13,24 @@ from antiphon_agents import Message, Thread
 from antiphon_agents.messages import SPOKEN
 
 from .. import events
-from ..audio import Audio, Encoder, Encoding, join
+from ..audio import Audio, Encoding
 from ..engine import check_commit
 from ..events import Emit
 from ..recordings import Recordings
 from .connection import Json, Send
 from .mirror import Mirror
+from .tape import Tape
 
 KEPT_MS = 30_000
 UNNOTICED_MS = 1500
 """Speech that began this long before a connection broke may not have been reported yet."""
-LONGEST_APPEND_SECONDS = 10
+LARGEST_APPEND_BYTES = 2**19
+
+
+def send_audio(send: Send, data: bytes) -> None:
+    for start in range(0, len(data), LARGEST_APPEND_BYTES):
+        piece = data[start : start + LARGEST_APPEND_BYTES]
+        send("input_audio_buffer.append", audio=base64.b64encode(piece).decode())
 
 
 @dataclass(eq=False)
@@ -45,14 +52,12 @@ class Inputs:
         emit: Emit,
         on_turn: Callable[[], None],
     ) -> None:
-        self.received_ms = 0.0
         self.stopped_at = 0.0
         """When the last turn ended, in loop time."""
         self.quiet, self.transcribed = asyncio.Event(), asyncio.Event()
         self._thread, self._mirror, self._recordings = thread, mirror, recordings
         self._send, self._emit, self._on_turn = send, emit, on_turn
-        self._encoder = Encoder(Encoding.PCM)
-        self._tape: deque[tuple[float, Audio]] = deque()
+        self._tape = Tape()
         self._turns: dict[str, _Turn] = {}
         """Those whose words are not known yet."""
         self._asked_to_commit: deque[_Turn] = deque()
@@ -61,21 +66,22 @@ class Inputs:
         self._show_state()
 
     @property
+    def received_ms(self) -> float:
+        return self._tape.end_ms
+
+    @property
     def is_backed_up(self) -> bool:
         return self.received_ms - self._sent_ms > KEPT_MS
 
     def use(self, encoding: Encoding) -> None:
-        if encoding is not self._encoder.encoding:
-            self._encoder = Encoder(encoding)
+        self._tape.use(encoding)
 
     def hear(self, audio: Audio) -> None:
-        self._tape.append((self.received_ms, audio))
-        self.received_ms += audio.seconds * 1000
+        data = self._tape.add(audio)
         if self._is_live:
-            self._append(audio)
+            send_audio(self._send, data)
             self._sent_ms = self.received_ms
-        while len(self._tape) > 1 and self._tape[1][0] < self._sent_ms - KEPT_MS:
-            self._tape.popleft()
+        self._tape.forget_before(self._sent_ms - KEPT_MS)
 
     def commit(self) -> None:
         check_commit(self.received_ms - self._taken_ms)
@@ -105,22 +111,18 @@ class Inputs:
         self._offset_ms = 0
         turns = [turn for turn in self._turns.values() if turn.is_committed]
         for turn in turns:
-            for audio in self._between(turn.start_ms, turn.end_ms or 0):
-                self._append(audio)
-                self._offset_ms -= audio.seconds * 1000
+            self._send_again(turn.start_ms, turn.end_ms or 0)
             self._ask_to_commit(turn)
         return bool(turns)
 
     def go_live(self) -> None:
         self._offset_ms += self.received_ms
-        for audio in self.untaken_audio:
-            self._append(audio)
-            self._offset_ms -= audio.seconds * 1000
+        self._send_again(self._taken_ms, self.received_ms)
         self._is_live, self._sent_ms = True, self.received_ms
 
     @property
-    def untaken_audio(self) -> list[Audio]:
-        return self._between(self._taken_ms, self.received_ms)
+    def untaken_audio(self) -> Audio:
+        return self._tape.between(self._taken_ms, self.received_ms)
 
     @property
     def untranscribed(self) -> list[tuple[Message, Audio]]:
@@ -204,18 +206,13 @@ class Inputs:
         self._asked_to_commit.append(turn)
         self._send("input_audio_buffer.commit", event_id=turn.message.id)
 
-    def _append(self, audio: Audio) -> None:
-        for piece in audio.chunks(LONGEST_APPEND_SECONDS):
-            if data := self._encoder.encode(piece):
-                self._send("input_audio_buffer.append", audio=base64.b64encode(data).decode())
-
-    def _between(self, start_ms: float, end_ms: float) -> list[Audio]:
-        pieces = (a.part((start_ms - at) / 1000, (end_ms - at) / 1000) for at, a in self._tape)
-        return [piece for piece in pieces if piece.seconds]
+    def _send_again(self, start_ms: float, end_ms: float) -> None:
+        send_audio(self._send, self._tape.bytes_between(start_ms, end_ms))
+        self._offset_ms -= self._tape.between(start_ms, end_ms).seconds * 1000
 
     def _recording(self, turn: _Turn) -> Audio | None:
-        pieces = self._between(turn.start_ms, turn.end_ms or 0)
-        return Audio(join(piece.samples for piece in pieces), pieces[0].rate) if pieces else None
+        audio = self._tape.between(turn.start_ms, turn.end_ms or 0)
+        return audio if audio.seconds else None
 
     def _show_state(self) -> None:
         turns = self._turns.values()
