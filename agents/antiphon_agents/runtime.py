@@ -12,6 +12,7 @@ from anyio.from_thread import start_blocking_portal
 
 from .models.base import Model
 from .models.providers import Endpoint, ModelChoice, create_model, default_model_name
+from .realtime.upstream import is_openais
 from .storage.base import Store
 from .storage.data_dir import data_dir_from_environment
 from .storage.key_value import KeyValue, KeyValueStore
@@ -26,9 +27,13 @@ Result = TypeVar("Result")
 
 class Runtime:
     def __init__(
-        self, open_store: Callable[[], Store], llm: str | None, llm_base_url: str | None
+        self,
+        open_store: Callable[[], Store],
+        llm: str | None,
+        llm_base_url: str | None,
+        upstream_url: str | None,
     ) -> None:
-        self.default_model_name = llm or default_model_name()
+        self.default_model_name = llm or default_model_name(may_use_openai=is_openais(upstream_url))
         self._providers_at_url = ("compatible", (llm or "").partition(":")[0])
         self._open_store = open_store
         self._llm_base_url = llm_base_url
@@ -43,7 +48,7 @@ class Runtime:
     @classmethod
     def from_environment(cls) -> Self:
         llm, base_url = os.getenv("ANTIPHON_LLM"), os.getenv("ANTIPHON_LLM_BASE_URL")
-        return cls(_store_from_environment, llm, base_url)
+        return cls(_store_from_environment, llm, base_url, os.getenv("ANTIPHON_UPSTREAM_URL"))
 
     @cached_property
     def threads(self) -> Threads:

@@ -10,7 +10,7 @@ from typing import Any
 import anyio.to_thread
 
 from .cores import usable_cores
-from .errors import InputError, first_line
+from .errors import InputError
 from .media import read_source
 from .runtime import current_runtime
 
@@ -51,8 +51,8 @@ def decode_sound(data: bytes, rate: int = RATE) -> Any:
                 if length > LONGEST_MINUTES * 60 * rate:
                     raise InputError(f"The limit for a sound is {LONGEST_MINUTES} minutes.")
             pieces += [rest.to_ndarray()[0] for rest in resampler.resample(None)]
-    except (av.FFmpegError, IndexError, ValueError, OSError) as error:
-        raise InputError(f"This is not a sound file: {first_line(error)}.") from None
+    except (av.FFmpegError, IndexError, ValueError, OSError):
+        raise InputError("This is not a sound file in a known format, or it is damaged.") from None
     return np.nan_to_num(np.concatenate([np.zeros(0, np.float32), *pieces]), copy=False)
 
 

@@ -53,7 +53,9 @@ class Gateway:
         self._database = Database(settings.database_url, settings.data_dir, stays_open=True)
         self.store = SqlStore(self._database)
         self.auth = Auth(self.api_key, self._database)
-        self.runtime = Runtime(lambda: self.store, settings.llm, settings.llm_base_url)
+        self.runtime = Runtime(
+            lambda: self.store, settings.llm, settings.llm_base_url, settings.upstream_url
+        )
         self.desk = Desk(self._all_agents, self.runtime, self._database)
         self.runtime.consultations = self.desk
         self._scheduler = Scheduler(usable_cores())

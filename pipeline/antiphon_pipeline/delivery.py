@@ -13,7 +13,7 @@ from antiphon_agents.models.base import Usage
 from . import events
 from .audio import Audio
 from .events import Emit, Failed, Outcome
-from .options import ReplyOptions
+from .options import Debt, ReplyOptions
 from .output import Output
 from .playout import Playout
 from .recordings import Recordings
@@ -42,6 +42,8 @@ class Delivery(ABC):
     def __init__(self, setting: Setting, options: ReplyOptions) -> None:
         self.id = new_id("resp")
         self.options = options
+        self.debt = Debt()
+        """What is owed if it is broken off."""
         self.output: Output | None = None
         """The message that is being delivered."""
         self.outputs: list[Output] = []

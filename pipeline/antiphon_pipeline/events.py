@@ -95,6 +95,8 @@ class Outcome(Enum):
     HIT_LIMIT = auto()
     INTERRUPTED = auto()
     CANCELLED = auto()
+    BROKEN_OFF = auto()
+    """By an outage, so it is given again."""
     FAILED = auto()
 
 

@@ -13,7 +13,7 @@ from .bridge.engine import Bridge
 from .cascade.engine import Cascade
 from .engine import Unavailable
 from .events import Emit, Event, SpeechStarted, SpeechStopped
-from .options import CallOptions, ReplyOptions
+from .options import CallOptions, Debt, ReplyOptions
 
 logger = logging.getLogger(__name__)
 
@@ -46,24 +46,24 @@ class Failover:
                 try:
                     await self._has_ended.wait()
                 finally:
-                    is_in_debt = self._bridge.is_in_debt
+                    debt = self._bridge.debt
         except* Unavailable:
             logger.warning("A call goes on with the cascade.")
         if not self._has_ended.is_set():
-            await self._run_cascade(is_in_debt)
+            await self._run_cascade(debt)
 
-    async def _run_cascade(self, is_in_debt: bool) -> None:
+    async def _run_cascade(self, debt: Debt | None) -> None:
         inputs = self._bridge.inputs
         self._may_hear.clear()
         cascade = self._engine = self._new_cascade(self._emit_in_call_time)
         cascade.configure(self._bridge.options)
         unheard = inputs.untaken_audio
+        inputs.clear()  # the cascade finds an open turn anew
         self._offset_ms = round(inputs.received_ms - unheard.seconds * 1000)
         async with cascade.running(greets=False):
             for message, audio in inputs.untranscribed:
                 inputs.finish(message.id, await cascade.transcribe(audio))
-            if is_in_debt:
-                cascade.owe_reply()
+            cascade.take_over(self._bridge, debt)
             await cascade.hear(unheard)
             self._may_hear.set()
             await self._has_ended.wait()

@@ -15,7 +15,7 @@ from .delivery import Delivery, Setting
 from .engine import Refused
 from .events import Emit, InputCommitted, Outcome, TimedOut
 from .lulls import Lulls
-from .options import CallOptions, ReplyOptions
+from .options import CallOptions, Debt, ReplyOptions
 from .output import Output
 from .playout import Playout
 from .recordings import Recordings
@@ -97,15 +97,20 @@ class Host(ABC):
                 f"The response {self.reply.id} is in progress. Wait for it, or cancel it.",
             )
         else:
-            self._answer(self._compose(options))
+            reply = self._compose(options)
+            reply.debt = Debt(options)
+            self._answer(reply)
 
-    def owe_reply(self) -> None:
-        """Answer as soon as nobody is speaking."""
-        self._lulls.owes_reply = True
-        self._lulls.watch()
+    def take_over(self, earlier: "Host", debt: Debt | None) -> None:
+        """Go on with a call that another engine began."""
+        self._outputs |= earlier._outputs
+        if debt:
+            self._lulls.owe_after_tools(debt)
 
     def recite(self, text: str) -> None:
-        self._release(self._recitation(text))
+        reply = self._recitation(text)
+        reply.debt = Debt(words=text)
+        self._release(reply)
 
     def answer_silence(self, milliseconds: int) -> None:
         message, now = Message.of("user", SILENCE, tags=[SPOKEN]), round(self.received_ms)
@@ -150,7 +155,8 @@ class Host(ABC):
         self._thread.replace(output.cut(seconds))
 
     def _answer(self, reply: Delivery) -> None:
-        self._lulls.owes_reply &= reply.options.layer.is_aside
+        if not reply.options.layer.is_aside:
+            self._lulls.debt = None
         self._release(reply)
 
     def _release(self, reply: Delivery) -> None:

@@ -10,7 +10,7 @@ from antiphon_agents.consulting.consultation import Consultation
 from .delivery import Delivery
 from .events import Emit, Outcome
 from .news import News
-from .options import CallOptions, ReplyOptions
+from .options import CallOptions, Debt, ReplyOptions
 from .tasks import Tasks
 
 
@@ -33,7 +33,7 @@ class Speaker(Protocol):
 
 class Lulls:
     def __init__(self, speaker: Speaker, thread: Thread, tasks: Tasks, emit: Emit) -> None:
-        self.owes_reply = False
+        self.debt: Debt | None = None
         self._speaker, self._thread, self._tasks = speaker, thread, tasks
         self._news = News(thread, emit, self.watch)
         self._being_told: Consultation | None = None
@@ -53,9 +53,25 @@ class Lulls:
         told, self._being_told, self._has_replied = self._being_told, None, True
         if told and (reply.has_sounded or outcome is not Outcome.INTERRUPTED):
             self._news.note_offer(told, was_heard=outcome is Outcome.COMPLETED)
-        if outcome is Outcome.INTERRUPTED and (tools := self._thread.running_tools):
-            self._tasks.create_task(self._follow_up(tools.values()))
+        if outcome is Outcome.BROKEN_OFF and not told:
+            self.owe_after_tools(reply.debt)
+        elif outcome is Outcome.INTERRUPTED and self._thread.running_tools:
+            detection = self._speaker.options.turn_detection
+            if detection and detection.create_response:
+                self.owe_after_tools(Debt())
         self.watch()
+
+    def owe(self, debt: Debt) -> None:
+        """It is paid as soon as nobody is speaking."""
+        self.debt = debt
+        self.watch()
+
+    def owe_after_tools(self, debt: Debt) -> None:
+        """The reply that was waiting for them is gone, but the caller is still owed it."""
+        if tools := list(self._thread.running_tools.values()):
+            self._tasks.create_task(self._follow_up(tools, debt))
+        else:
+            self.owe(debt)
 
     def watch(self) -> None:
         """A lull is timed from now."""
@@ -64,20 +80,21 @@ class Lulls:
         if self._is_open and self._speaker.options.answers:
             self._filling = self._tasks.create_task(self._fill())
 
-    async def _follow_up(self, tools: Iterable[asyncio.Task[Any]]) -> None:
-        """The reply that was waiting for these tools is gone, but the caller is still owed it."""
+    async def _follow_up(self, tools: Iterable[asyncio.Task[Any]], debt: Debt) -> None:
         await asyncio.wait(tools)
-        detection = self._speaker.options.turn_detection
-        self.owes_reply = bool(detection and detection.create_response)
-        self.watch()
+        self.owe(debt)
 
     async def _fill(self) -> None:
         speaker, news = self._speaker, self._news.next
         detection, agent = speaker.options.turn_detection, speaker.agent
         is_idle = not (self._thread.running_tools or self._news.is_expected)
-        if self.owes_reply:
-            if await self._is_free_after(0) and self.owes_reply:
-                speaker.respond(speaker.options.reply)
+        if self.debt:
+            if await self._is_free_after(0) and (debt := self.debt):
+                self.debt = None
+                if debt.words:
+                    speaker.recite(debt.words)
+                else:
+                    speaker.respond(debt.options or speaker.options.reply)
         elif news:
             await self._is_free_after(0)
             if await self._is_free_after(self._news.gap_seconds) and self._news.next is news:

@@ -32,11 +32,21 @@ class ReplyOptions:
     speed: float = 1.0
     history: tuple[Message, ...] | None = None
     """In place of the thread's."""
+    request: object = field(default=None, compare=False)
+    """What a client asked for, in its own terms. It comes back in ReplyStarted."""
 
     @property
     def takes_floor(self) -> bool:
         """Only one such reply can be under way."""
         return self.spoken or not self.layer.is_aside
+
+
+@dataclass(frozen=True)
+class Debt:
+    """A reply that the caller is owed. By default, the agent's next one."""
+
+    options: ReplyOptions | None = None
+    words: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,33 @@
 """A call on the bridge, while upstream does not behave."""
 
+import asyncio
+import base64
 import json
 import os
 
 import pytest
 
+from antiphon_agents import tool
 from antiphon_pipeline import failover
 from antiphon_pipeline.bridge.engine import RENEW_BEFORE_SECONDS
 from tests.support.bridged import bridged_call, listening, open_bridge, stored
-from tests.support.caller import AUDIO
-from tests.support.fake_model import FakeModel
+from tests.support.caller import AUDIO, text_of
+from tests.support.fake_model import FakeModel, calls
+from tests.support.fake_speech import silence, speech, together
 from tests.support.servers import KEY
 
 FIRST_EXCHANGE = [("user", "hello there"), ("assistant", "Fine.")]
+
+
+@pytest.fixture
+def with_fallback(monkeypatch):
+    monkeypatch.setattr(failover, "PATIENCE_SECONDS", 0.2)
+    return {"model": FakeModel("From here."), "settings": {"cascade_fallback": True}}
+
+
+def go_down(upstream):
+    upstream.is_down = True
+    upstream.session.drop()
 
 
 @pytest.mark.parametrize("ending", ["drop", "expire"])
@@ -59,6 +74,25 @@ async def test_a_reply_that_the_drop_cuts_off_is_asked_for_again():
         assert caller.statuses == ["cancelled", "completed"]
 
 
+async def test_a_reply_that_is_asked_for_again_keeps_its_overrides():
+    async with bridged_call(["Let me see.", 60], "Oui.") as (caller, up):
+        await caller.write("Well?", output_modalities=["text"], metadata={"a": "b"})
+        await caller.next("response.output_text.delta")
+        up.session.drop()
+        await caller.reply()
+        again = (await caller.next("response.done"))["response"]
+    assert (text_of(again), again["metadata"]) == ("Oui.", {"a": "b"}) and not caller.all(AUDIO)
+
+
+async def test_a_turn_that_cannot_be_transcribed_is_refused():
+    async with bridged_call() as (caller, up):
+        up.can_transcribe = False
+        part = {"type": "input_audio", "audio": base64.b64encode(speech("yes").samples).decode()}
+        item = {"type": "message", "role": "user", "content": [part]}
+        error = await caller.refused("conversation.item.create", item=item)
+    assert error["code"] == "transcription_failed"
+
+
 async def test_a_failed_response_is_reported_without_its_details(caplog):
     async with bridged_call(RuntimeError("private_detail"), "Good.") as (caller, _):
         await caller.write("Well?")
@@ -78,15 +112,56 @@ async def test_a_refused_key_ends_the_call_with_an_error(caplog):
     assert "answered 401" in caplog.text and "sk-wrong" not in caplog.text
 
 
-async def test_the_call_goes_on_with_the_cascade(monkeypatch):
-    monkeypatch.setattr(failover, "PATIENCE_SECONDS", 0.2)
-    model, settings = FakeModel("From here."), {"cascade_fallback": True}
-    async with bridged_call(model=model, settings=settings) as (caller, up):
+async def test_the_call_goes_on_with_the_cascade(with_fallback):
+    async with bridged_call(**with_fallback) as (caller, up):
         await caller.say("hello there")
         await caller.reply()
-        up.is_down = True
-        up.session.drop()
+        go_down(up)
         await caller.say("one two three four")
         assert await caller.reply() == "From here."
-    assert model.shown()[1:] == [*FIRST_EXCHANGE, ("user", "one two three four")]
+        spoken = caller.all("response.done")[0]["response"]["output"][0]["id"]
+        await caller.send(
+            "conversation.item.truncate", item_id=spoken, content_index=0, audio_end_ms=0
+        )
+        await caller.next("conversation.item.truncated", muted=True)
+    assert with_fallback["model"].shown()[1:] == [*FIRST_EXCHANGE, ("user", "one two three four")]
     assert not caller.errors
+
+
+async def test_a_call_that_begins_in_an_outage_gets_its_greeting(with_fallback):
+    async with open_bridge(greeting="We record calls.", **with_fallback) as (client, up):
+        up.is_down = True
+        async with client.call() as caller:
+            assert [await caller.reply(), await caller.reply()] == ["", "We record calls."]
+
+
+async def test_audio_that_backs_up_in_an_outage_reaches_the_cascade(with_fallback):
+    async with bridged_call(**with_fallback) as (caller, up):
+        await caller.detect_turns(None)
+        go_down(up)
+        await caller.stream(together(silence(32), speech("hello there")), paced=False)
+        await caller.send("input_audio_buffer.commit")
+        await caller.send("response.create")
+        await caller.next("response.done", muted=True)
+    assert caller.turns == ["hello there"]
+
+
+async def test_the_result_of_a_tool_that_spans_the_outage_is_told(with_fallback):
+    has_begun, may_end = asyncio.Event(), asyncio.Event()
+
+    @tool
+    async def look() -> str:
+        """Look it up."""
+        has_begun.set()
+        await may_end.wait()
+        return "Found."
+
+    async with bridged_call(calls("look"), tools=[look], **with_fallback) as (caller, up):
+        await caller.write("Where?")
+        await has_begun.wait()
+        go_down(up)
+        await caller.reply()
+        await caller.pause(0.5)
+        may_end.set()
+        assert await caller.reply() == "From here."
+    assert with_fallback["model"].shown()[-1] == ("tool", "Found.")

@@ -7,6 +7,7 @@ import pytest
 
 from antiphon_agents import Agent, ConfigError, Message, tool
 from antiphon_agents.consulting.telling import PHRASES
+from antiphon_agents.runtime import Runtime
 from antiphon_pipeline.audio import Encoding
 from tests.support.bridged import bridged_call, listening, open_bridge, stored
 from tests.support.caller import AUDIO, text_of
@@ -205,3 +206,42 @@ async def test_a_missing_key_or_a_wrong_address_stops_the_start(url, cause):
     with pytest.raises(ConfigError, match=cause):
         async with open_gateway(Agent("helper"), engine="bridge", upstream_url=url):
             pass
+
+
+async def test_a_voice_that_upstream_lacks_costs_no_other_change():
+    async with bridged_call() as (caller, up):
+        await caller.update(instructions="Be kind.", audio={"output": {"voice": up.lacks_voice}})
+        await caller.write("Hello")
+        assert await caller.reply() == "Fine." and not caller.errors
+        assert up.session.config["instructions"].endswith("Be kind.")
+
+
+async def test_a_turn_can_be_named_before_upstream_has_taken_it():
+    async def commit(words):
+        await caller.stream(speech(words), paced=False)
+        await caller.send("input_audio_buffer.commit")
+        return (await caller.next("input_audio_buffer.committed", muted=True))["item_id"]
+
+    async with bridged_call() as (caller, up):
+        await caller.detect_turns(None)
+        up.commit_seconds = 0.3
+        await caller.send("conversation.item.delete", item_id=await commit("stop"))
+        given = [{"type": "item_reference", "id": await commit("hello there")}]
+        await caller.send("response.create", response={"conversation": "none", "input": given})
+        await caller.next("response.done", muted=True)
+        assert up.session.conversation == [("user", "hello there")]
+        assert up.requests[0]["input"] == [given[0] | {"id": up.session.items[0]["id"]}]
+
+
+@pytest.mark.parametrize(
+    ("url", "provider"),
+    [
+        (None, "openai"),
+        ("wss://api.openai.com/v1/realtime?model=x", "openai"),
+        ("ws://127.0.0.1:9/v1/realtime", "local"),
+    ],
+)
+def test_another_servers_key_does_not_choose_openais_model(url, provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", UPSTREAM_KEY)
+    runtime = Runtime(lambda: None, None, None, url)  # which connects to nothing
+    assert runtime.default_model_name.partition(":")[0] == provider

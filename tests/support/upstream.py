@@ -43,6 +43,7 @@ class Upstream:
         self.answers = list(answers) or ["Fine."]
         self.sessions, self.refusals, self.requests = [], [], []
         self.is_down, self.lifetime_seconds, self.url = False, 3600, ""
+        self.commit_seconds, self.can_transcribe, self.lacks_voice = 0, True, "nova"
 
     @property
     def session(self):
@@ -152,6 +153,9 @@ class Session:
 
     async def _update(self, event):
         output, old = event["session"].get("audio", {}).get("output", {}), self.config["audio"]
+        if output.get("voice") == self.upstream.lacks_voice:
+            self._send_error(Refusal("invalid_value", "session.audio.output.voice"), None)
+            return
         if self.spoken and output.get("voice") not in (None, old["output"]["voice"]):
             raise Refusal("cannot_update_voice", "session.audio.output.voice")
         if self._active and "speed" in output:
@@ -186,12 +190,16 @@ class Session:
     async def _commit(self, event):
         if (seconds := sum(chunk.seconds for chunk in self._buffer)) < 0.0999:
             raise Refusal("input_audio_buffer_commit_empty")
+        await asyncio.sleep(self.upstream.commit_seconds)
         words = await Transcriber(0).transcribe(together(*self._buffer), Hints(), 0)
         item_id, self._turn_id, self._buffer = self._turn_id or new_id("item"), None, []
         self.send("input_audio_buffer.committed", item_id=item_id)
         part = {"type": "input_audio", "transcript": words.text}
         self._add({"id": item_id, "type": "message", "role": "user", "content": [part]})
-        if self.config["audio"]["input"]["transcription"]:
+        if not self.upstream.can_transcribe:
+            failed = "conversation.item.input_audio_transcription.failed"
+            self.send(failed, item_id=item_id, content_index=0, error={"message": "No."})
+        elif self.config["audio"]["input"]["transcription"]:
             done = "conversation.item.input_audio_transcription.completed"
             fields = {"item_id": item_id, "content_index": 0, "transcript": words.text}
             usage = {"type": "duration", "seconds": seconds}

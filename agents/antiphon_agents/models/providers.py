@@ -58,9 +58,11 @@ PROVIDERS = {
 }
 
 
-def default_model_name() -> str:
+def default_model_name(*, may_use_openai: bool = True) -> str:
     """A hosted provider whose key is set, or else the embedded model."""
     for name, provider in PROVIDERS.items():
+        if name == "openai" and not may_use_openai:
+            continue
         if provider.default_model and _variable(provider.key_variable):
             return f"{name}:{provider.default_model}"
     return STARTER_MODEL

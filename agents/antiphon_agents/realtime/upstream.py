@@ -35,7 +35,7 @@ class Upstream:
         if url.scheme not in ("ws", "wss") or not url.host:
             raise ConfigError(f"--upstream-url must be a whole WebSocket URL, like {DEFAULT_URL}")
         key = _variable("OPENAI_API_KEY")
-        if not key and url.host == httpx2.URL(DEFAULT_URL).host:
+        if not key and is_openais(address):
             raise ConfigError("OpenAI Realtime needs OPENAI_API_KEY.")
         transcriber = transcriber or _variable("ANTIPHON_UPSTREAM_TRANSCRIBER")
         return cls(url, key, transcriber or DEFAULT_TRANSCRIBER)
@@ -56,6 +56,11 @@ class Upstream:
 
     def redact(self, text: object) -> str:
         return str(text).replace(self.api_key, "(the key)") if self.api_key else str(text)
+
+
+def is_openais(address: str | None) -> bool:
+    """If not, OPENAI_API_KEY is another server's key."""
+    return not address or address.lower().startswith("wss://api.openai.com/")
 
 
 def _variable(name: str) -> str:

@@ -25,7 +25,7 @@ def open_runtime(
         databases.append(Database(settings.database_url, settings.data_dir))
         return SqlStore(databases[0])
 
-    runtime = Runtime(open_store, settings.llm, settings.llm_base_url)
+    runtime = Runtime(open_store, settings.llm, settings.llm_base_url, settings.upstream_url)
     runtime.activate()  # the portal's tasks inherit it
     with start_blocking_portal() as portal:
         try:

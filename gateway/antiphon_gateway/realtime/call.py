@@ -182,11 +182,8 @@ class Call:
         history = None if overrides.input is None else await self._items.read_input(overrides.input)
         notes = self._conversation.notes if history is None else ()
         options = reply_options(session, notes, is_aside=overrides.conversation == "none")
-        self._reporter.requested = ResponseRequest(session, overrides.metadata)
-        try:
-            self._engine.respond(replace(options, history=history))
-        finally:
-            self._reporter.requested = None
+        request = ResponseRequest(session, overrides.metadata)
+        self._engine.respond(replace(options, history=history, request=request))
 
     def _clear_output(self) -> None:
         if not self._link.speaker:

@@ -21,8 +21,6 @@ class Reporter:
         self.response: Response | None = None
         """The one that has the floor."""
         self.last_response_id = ""
-        self.requested: ResponseRequest | None = None
-        """What the client asked of the response that is about to start."""
         self._conversation, self._link = conversation, link
         self._responses: dict[str, Response] = {}
         self._interim: dict[str, str] = {}
@@ -72,7 +70,8 @@ class Reporter:
         self._link.send(server_event(kind, **fields))
 
     def _begin_response(self, reply_id: str, options: ReplyOptions) -> None:
-        request = self.requested or ResponseRequest(self.session)
+        asked = options.request
+        request = asked if isinstance(asked, ResponseRequest) else ResponseRequest(self.session)
         conversation = None if options.layer.is_aside else self._conversation
         self._responses[reply_id] = Response(reply_id, request, conversation, self._link)
         if options.takes_floor:

@@ -19,6 +19,7 @@ STATUS_AND_REASON = {
     Outcome.HIT_LIMIT: ("incomplete", "max_output_tokens"),
     Outcome.INTERRUPTED: ("cancelled", "turn_detected"),
     Outcome.CANCELLED: ("cancelled", "client_cancelled"),
+    Outcome.BROKEN_OFF: ("cancelled", None),
     Outcome.FAILED: ("failed", None),
 }
 

@@ -17,7 +17,9 @@ async def transcribe_apart(upstream: Upstream, wanted: session.Flat, audio: Audi
         encoder = Encoder(Encoding.PCM)
         send_audio(connection.send, encoder.encode(audio) + encoder.flush())
         connection.send("input_audio_buffer.commit")
-        done = "conversation.item.input_audio_transcription.completed"
-        if (event := await connection.expect(done, DEADLINE_SECONDS))["type"] == "error":
+        ends = (
+            f"conversation.item.input_audio_transcription.{end}" for end in ("completed", "failed")
+        )
+        if "error" in (event := await connection.expect(*ends, seconds=DEADLINE_SECONDS)):
             raise refusal(upstream, event)
         return str(event.get("transcript", "")).strip()

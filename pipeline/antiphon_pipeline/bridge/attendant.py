@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from antiphon_agents import Agent, Message, Thread, ToolCall
+from antiphon_agents import Agent, Message, Thread, ToolCall, ToolResult
 from antiphon_agents.realtime.upstream import Upstream
 from antiphon_agents.realtime.wire import behaviour
 
@@ -97,9 +97,14 @@ class Attendant(Bridge):
         self._is_quiet.set() if is_quiet else self._is_quiet.clear()
 
     def _record(self, item: Json) -> None:
-        """What the caller typed."""
+        """What the caller typed, or a tool of the page returned."""
         texts = [part["text"] for part in item.get("content") or () if part.get("text")]
-        if item.get("role") == "user" and texts and not self._mirror.ours(item["id"]):
+        if item.get("type") == "function_call_output":
+            message = Message("tool", (ToolResult(item["call_id"], item["output"]),))
+        elif item.get("role") == "user" and texts:
             message = Message.of("user", *texts)
+        else:
+            return
+        if not self._mirror.ours(item["id"]):
             self._mirror.link(message.id, item["id"])
             self.add(message, before=None)

@@ -10,7 +10,13 @@ from typing import Any
 
 import httpx2
 from pydantic_core import from_json, to_json
-from websockets import ClientConnection, InvalidStatus, WebSocketException, broadcast
+from websockets import (
+    ClientConnection,
+    ConnectionClosed,
+    InvalidStatus,
+    WebSocketException,
+    broadcast,
+)
 from websockets.asyncio.client import connect
 
 from antiphon_agents import AntiphonError
@@ -37,7 +43,7 @@ class Lost(AntiphonError):
 
 class Connection:
     def __init__(self, socket: ClientConnection) -> None:
-        self._socket = socket
+        self._socket, self._why_dropped = socket, ""
 
     def send(self, kind: str, **fields: Any) -> None:
         """Without waiting, so whoever sends much calls `drain`."""
@@ -48,19 +54,25 @@ class Connection:
             await self._socket.drain()
 
     async def receive(self) -> Json:
-        event = from_json(await self._socket.recv(decode=False))
+        try:
+            event = from_json(await self._socket.recv(decode=False))
+        except ConnectionClosed:
+            if self._why_dropped:
+                raise Lost(self._why_dropped) from None
+            raise
         if not (isinstance(event, dict) and "type" in event):
             raise ValueError("it sent something that is no event")
         return event
 
-    async def expect(self, kind: str, seconds: float = HANDSHAKE_SECONDS) -> Json:
-        """The next event of this kind, or the next error."""
+    async def expect(self, *kinds: str, seconds: float = HANDSHAKE_SECONDS) -> Json:
+        """The next event of these kinds, or the next error."""
         async with asyncio.timeout(seconds):
-            while (event := await self.receive())["type"] not in (kind, "error"):
+            while (event := await self.receive())["type"] not in (*kinds, "error"):
                 pass
         return event
 
-    def drop(self) -> None:
+    def drop(self, reason: str) -> None:
+        self._why_dropped = reason
         self._socket.transport.abort()
 
 

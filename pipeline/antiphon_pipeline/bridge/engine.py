@@ -23,7 +23,7 @@ from ..delivery import Delivery
 from ..engine import Refused, Unavailable
 from ..events import Emit, Failed, Outcome
 from ..host import Host
-from ..options import CallOptions, ReplyOptions
+from ..options import CallOptions, Debt, ReplyOptions
 from ..output import Output
 from ..playout import Playout
 from . import session
@@ -82,7 +82,6 @@ class Bridge(Host):
             self._after_tools,
             lambda: self.options.output_encoding,
             self._report,
-            self.owe_reply,
         )
 
     @property
@@ -94,10 +93,11 @@ class Bridge(Host):
         return self.inputs.received_ms
 
     @property
-    def is_in_debt(self) -> bool:
-        """Whether the caller is waiting for an answer."""
+    def debt(self) -> Debt | None:
+        """The reply that the caller is waiting for."""
         is_unanswered = not self.inputs.transcribed.is_set() and self._answers_turns
-        return bool(self.reply) or self._lulls.owes_reply or is_unanswered
+        other = Debt() if is_unanswered or self._thread.running_tools else None
+        return self.reply.debt if self.reply else self._lulls.debt or other
 
     @asynccontextmanager
     async def running(self, *, greets: bool = True) -> AsyncIterator[None]:
@@ -106,6 +106,7 @@ class Bridge(Host):
             try:
                 yield
             finally:
+                self._is_connected.set()  # nothing is left to wait for
                 while self._next_replies:
                     self._next_replies.pop().discard()
             await self._wait_for_transcripts()  # the caller's last words belong in the thread
@@ -118,9 +119,9 @@ class Bridge(Host):
         self._update_upstream()
 
     async def hear(self, audio: Audio) -> None:
+        self.inputs.hear(audio)
         if self.inputs.is_backed_up:
             await self._is_connected.wait()
-        self.inputs.hear(audio)
         if self._connection:
             await self._connection.drain()
 
@@ -143,6 +144,7 @@ class Bridge(Host):
 
     def remove(self, item_id: str) -> None:
         super().remove(item_id)
+        self.inputs.forget(item_id)
         self._mirror.delete(item_id)
 
     # The connection
@@ -167,12 +169,14 @@ class Bridge(Host):
     async def _hold_connection(self) -> None:
         async with open_connection(self._upstream, self._upstream.url) as connection:
             self._session = self._wanted_session | {session.DETECTION: None}
+            self._session.pop(session.VOICE)
             begun = await session.begin_session(connection, self._upstream, self._session)
             self._connection, self._has_spoken = connection, False
             self._mirror.begin(recent_history(self.agent, self._thread, HISTORY_TOKENS))
             self._mirror.show_notes(self.options.reply.layer.notes)
-            if self.inputs.send_unanswered_turns() and self._answers_turns and not self.reply:
-                self._lulls.owes_reply |= not self._thread.messages[-1].text
+            is_unanswered = self.inputs.send_unanswered_turns() and self._answers_turns
+            if is_unanswered and not (self.reply or self._thread.messages[-1].text):
+                self._lulls.debt = self._lulls.debt or Debt()
             self._update_upstream()
             self.inputs.go_live()
             await self._follow(connection, begun.get("expires_at"))
@@ -201,11 +205,11 @@ class Bridge(Host):
         while self._rounds.longest_silence() < self.agent.model_timeout:
             await asyncio.sleep(1)
             is_old = expires_at and time.time() > expires_at - RENEW_BEFORE_SECONDS
-            if is_old and self._has_worked and self.quiet.is_set() and not self.is_in_debt:
-                break
-        else:
-            self._has_worked = False
-        connection.drop()
+            if is_old and self._has_worked and self.quiet.is_set() and not self.debt:
+                connection.drop("its session is about to expire")
+                return
+        self._has_worked = False
+        connection.drop("it has gone silent")
 
     def _send(self, kind: str, **fields: Any) -> None:
         if self._connection:
@@ -223,7 +227,7 @@ class Bridge(Host):
             changes = {k: v for k, v in changes.items() if k not in (session.VOICE, session.SPEED)}
         if session.VOICE in changes and self._has_spoken:  # only a new session can have another
             self._has_worked = True
-            self._connection.drop()
+            self._connection.drop("another voice needs a new session")
         elif changes:
             self._session |= changes
             session.send_update(self._send, changes)
@@ -240,6 +244,7 @@ class Bridge(Host):
                 self._update_upstream()
         elif kind.startswith(("input_audio_buffer.", "conversation.item.input_audio_")):
             self.inputs.take(event)
+            self._rounds.send_waiting()
             detection = self.options.turn_detection
             if kind.endswith("speech_started") and detection and detection.interrupt_response:
                 self.interrupt()
@@ -249,6 +254,9 @@ class Bridge(Host):
     def _take_error(self, error: Json) -> None:
         if error.get("code") == "input_audio_buffer_commit_empty":
             self.inputs.commit_failed(error.get("event_id") or "")
+            self._rounds.send_waiting()
+        elif str(error.get("param")) == f"session.{session.VOICE}":
+            logger.warning("Upstream keeps its voice: %s", describe(self._upstream, error))
         elif error.get("type") != "invalid_request_error" or "session" in str(error.get("param")):
             self._emit(self._report(error))
         elif error.get("code") not in HARMLESS_CODES:
@@ -292,8 +300,10 @@ class Bridge(Host):
     def _cut_upstream(self, output: Output) -> None:
         self._mirror.cut(output.id, output.heard_seconds)
 
-    def _request(self, options: ReplyOptions) -> Json:
-        """Only what differs from the session."""
+    def _request(self, options: ReplyOptions) -> Json | None:
+        """Only what differs from the session. None until upstream has the items that it names."""
+        if options.history and self.inputs.is_committing:
+            return None
         self._update_upstream()
         fields = session.response_fields(self.agent, options)
         request = {key: value for key, value in fields.items() if self._session.get(key) != value}

@@ -73,6 +73,10 @@ class Inputs:
     def is_backed_up(self) -> bool:
         return self.received_ms - self._sent_ms > KEPT_MS
 
+    @property
+    def is_committing(self) -> bool:
+        return bool(self._asked_to_commit)
+
     def use(self, encoding: Encoding) -> None:
         self._tape.use(encoding)
 
@@ -96,6 +100,10 @@ class Inputs:
             self._stop(turn, self.received_ms)
             del self._turns[turn.message.id]
         self._send("input_audio_buffer.clear")
+        self._show_state()
+
+    def forget(self, message_id: str) -> None:
+        self._turns.pop(message_id, None)
         self._show_state()
 
     def lose_connection(self, *, is_manual: bool) -> None:
@@ -149,12 +157,13 @@ class Inputs:
 
     def commit_failed(self, message_id: str) -> None:
         """Upstream's own detection had just taken the audio."""
-        if (turn := self._turns.get(message_id)) and turn in self._asked_to_commit:
+        if turn := next((t for t in self._asked_to_commit if t.message.id == message_id), None):
             self._asked_to_commit.remove(turn)
             self.finish(message_id, "")
 
     def finish(self, message_id: str, text: str | None) -> None:
-        turn = self._turns[message_id]
+        if not (turn := self._turns.get(message_id)):
+            return
         if not turn.is_committed:
             self._commit(turn, turn.end_ms or self.received_ms)
         del self._turns[message_id]
@@ -190,6 +199,8 @@ class Inputs:
             self._asked_to_commit.remove(turn)
         if not turn.is_committed:
             self._commit(turn, turn.end_ms or self.received_ms)
+        elif turn.message.id not in self._turns:  # the client has deleted it meanwhile
+            self._mirror.delete(turn.message.id)
 
     def _commit(self, turn: _Turn, at_ms: float) -> None:
         self._stop(turn, at_ms)

@@ -43,13 +43,12 @@ class Bridging:
     mirror: Mirror
     rounds: Rounds
     runner: ToolRunner
-    request: Callable[[ReplyOptions], Json]
+    request: Callable[[ReplyOptions], Json | None]
     is_clients: Callable[[ToolCall, ReplyOptions], bool]
     before_tools: Callable[[Sequence[ToolCall]], Awaitable[None]]
     after_tools: Callable[[], Awaitable[None]]
     encoding: Callable[[], Encoding]
     report: Callable[[Json], Failed]
-    on_broken_off: Callable[[], None]
 
 
 class Relay(Delivery):
@@ -109,8 +108,9 @@ class Relay(Delivery):
         if words:
             changes = {"instructions": RECITE + words, "tools": [], "tool_choice": "auto"}
 
-        def request() -> Json:
-            return self._bridge.request(self.options) | changes
+        def request() -> Json | None:
+            fields = self._bridge.request(self.options)
+            return None if fields is None else fields | changes
 
         self._round = Round(self._take, request, self.options.layer.is_aside)
         self._bridge.rounds.ask(self._round)
@@ -121,9 +121,8 @@ class Relay(Delivery):
         status = response and response.get("status")
         if status in (None, "cancelled"):
             await self._released.wait()
-            self.end(Outcome.CANCELLED)
-            if not (response or self.options.layer.is_aside):
-                self._bridge.on_broken_off()
+            is_owed = not (response or self.options.layer.is_aside)
+            self.end(Outcome.BROKEN_OFF if is_owed else Outcome.CANCELLED)
             raise asyncio.CancelledError
         assert response
         usage = response.get("usage") or {}

@@ -16,8 +16,8 @@ KEY = "antiphon"
 class Round:
     on_event: Callable[[Json], None] | None
     """None once it has been abandoned."""
-    request: Callable[[], Json] | None = None
-    """None for a response that upstream began by itself."""
+    request: Callable[[], Json | None] | None = None
+    """None for a response that upstream began by itself. It gives None while it has to wait."""
     is_aside: bool = False
     key: str = field(default_factory=lambda: new_id("round"))
     is_sent: bool = False
@@ -40,7 +40,7 @@ class Rounds:
 
     def ask(self, wanted: Round) -> None:
         self._rounds.append(wanted)
-        self._send_waiting()
+        self.send_waiting()
 
     def abandon(self, unwanted: Round) -> None:
         unwanted.on_event = None
@@ -51,7 +51,7 @@ class Rounds:
 
     def go_live(self) -> None:
         self._is_live = True
-        self._send_waiting()
+        self.send_waiting()
 
     def lose_connection(self) -> None:
         """What had not begun is asked for again."""
@@ -104,12 +104,14 @@ class Rounds:
         self._rounds.remove(finished)
         if not finished.outcome.done():
             finished.outcome.set_result(response)
-        self._send_waiting()
+        self.send_waiting()
 
-    def _send_waiting(self) -> None:
+    def send_waiting(self) -> None:
         """Upstream takes one response at a time into its conversation."""
         for each in self._rounds if self._is_live else ():
             if each.request and not each.is_sent and (each.is_aside or not self.is_busy):
-                request = each.request() | {"metadata": {KEY: each.key}}
+                if (request := each.request()) is None:
+                    continue
+                request["metadata"] = {KEY: each.key}
                 each.is_sent, each.heard_at = True, self._clock()
                 self._send("response.create", event_id=each.key, response=request)

@@ -1,6 +1,5 @@
 """The upstream session that goes with an agent and a client's options."""
 
-import logging
 from collections.abc import Callable
 
 from antiphon_agents import Agent
@@ -9,8 +8,6 @@ from antiphon_agents.realtime.wire import behaviour, transcription
 
 from ..options import CallOptions, ReplyOptions, TurnDetection
 from .connection import Connection, Json, refusal
-
-logger = logging.getLogger(__name__)
 
 Flat = dict[str, object]
 """A session's fields by their dotted paths."""
@@ -37,6 +34,10 @@ def response_fields(agent: Agent, options: ReplyOptions) -> Json:
 
 
 def send_update(send: Callable[..., None], fields: Flat) -> None:
+    """A voice goes by itself, so that nothing else is lost if upstream lacks it."""
+    if VOICE in fields and len(fields) > 1:
+        send_update(send, {path: value for path, value in fields.items() if path != VOICE})
+        fields = {VOICE: fields[VOICE]}
     session: Json = {"type": "realtime"}
     for path, value in fields.items():
         *parents, name = path.split(".")
@@ -48,13 +49,8 @@ def send_update(send: Callable[..., None], fields: Flat) -> None:
 
 
 async def begin_session(connection: Connection, upstream: Upstream, fields: Flat) -> Json:
-    """A voice that upstream lacks is no reason to fail the call."""
     if (event := await connection.expect("session.created"))["type"] != "error":
         send_update(connection.send, fields)
-        event = await connection.expect("session.updated")
-    if event["type"] == "error" and "voice" in str(event["error"].get("param")):
-        logger.warning("Upstream has no voice %r, so it uses its own.", fields.get(VOICE))
-        send_update(connection.send, {path: v for path, v in fields.items() if path != VOICE})
         event = await connection.expect("session.updated")
     if event["type"] == "error":
         raise refusal(upstream, event)

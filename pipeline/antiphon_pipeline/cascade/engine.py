@@ -14,7 +14,7 @@ from ..audio import Audio
 from ..delivery import Delivery
 from ..events import Emit, InputCommitted, InputTranscribed, Outcome, TurnTimed
 from ..host import Host
-from ..options import CallOptions, ReplyOptions
+from ..options import CallOptions, Debt, ReplyOptions
 from ..playout import Playout
 from ..speech.base import Hints, Speech, Voice
 from ..speech.whole import pieces
@@ -125,7 +125,7 @@ class Cascade(Host):
         self._emit(InputCommitted(message))
         self._emit(InputTranscribed(message, seconds))
         if respond and self.reply:
-            self.owe_reply()
+            self._lulls.owe(Debt())
         elif respond and draft and is_current:
             self._draft = None
             self._answer(draft.reply)
