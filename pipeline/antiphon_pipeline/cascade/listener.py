@@ -69,7 +69,7 @@ class Listener:
         self.may_speak, self.settled, self.quiet = may_speak, asyncio.Event(), asyncio.Event()
         self._dialogue, self._tasks, self._emit = dialogue, tasks, emit
         self._loop = asyncio.get_running_loop()
-        self._detector = speech.new_detector()
+        self._detector, self._right_of_way = speech.new_detector(), speech.right_of_way
         self._resampler, self._tape, self._unframed = Resampler(RATE), Tape(), join([])
         self.received_ms = self._client_took_ms = 0.0
         self._last_sound_at = self._loudest = 0.0
@@ -150,6 +150,8 @@ class Listener:
 
     def _show_state(self) -> None:
         state = self._state
+        if state.turn:
+            self._right_of_way.claim()
         for flag, is_set in (
             (self.may_speak, not state.holds_reply),
             (self.settled, state.settled),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..audio import Audio, Waveform
+from .right_of_way import RightOfWay
 
 RATE = 16_000
 FRAME_SAMPLES = 512
@@ -67,6 +68,7 @@ class Speech:
     turn_model: TurnModel | None = None
     load: Callable[[], float] = lambda: 0.0
     """How busy inference is, from 0 to 1."""
+    right_of_way: RightOfWay = field(default_factory=RightOfWay)
 
     def voice(self, name: str | None) -> Voice:
         return self.voices.get(name or "", self.default_voice)

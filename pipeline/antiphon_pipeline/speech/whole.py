@@ -31,9 +31,13 @@ async def transcribe_file(speech: Speech, waveform: Waveform) -> str:
 async def segments(speech: Speech, waveform: Waveform, hints: Hints) -> AsyncIterator[Segment]:
     """The stretches of speech in a sound at RATE, one short job at a time."""
     probabilities = await _speech_probabilities(speech, waveform)
+    has_begun = False  # a short file does not wait
     for start, end in await asyncio.to_thread(_stretches, probabilities):
         stretch = waveform[round(start * RATE) : round(end * RATE)]
         for piece in pieces(await asyncio.to_thread(Audio.from_waveform, stretch, RATE)):
+            if has_begun:
+                await speech.right_of_way.give_way()
+            has_begun = True
             due = asyncio.get_running_loop().time() + BEHIND_CALLS_SECONDS
             if (words := await speech.transcriber.transcribe(piece, hints, due)).text:
                 yield Segment(start, start + piece.seconds, words)
