@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..messages import Message, ToolCall
+from ..tools.confirmation import AWAITING
 from .base import Model, ModelRequest, TextDelta, ToolSpec, Usage
 
 NO_TOOL = ToolSpec("small_talk", "Small talk, greetings, thanks and general knowledge.", {})
@@ -42,13 +43,31 @@ def without_tools(request: ModelRequest) -> ModelRequest:
     Given as a note beside the question, it is ignored: the model says that it has no access.
     """
     messages: list[Message] = []
-    for message in request.messages:
+    for message in _without_stock_answers(request.messages):
         if result := message.tool_result:
             told = f"Result: {result.output}\nTell me the result in a sentence."
             messages += [Message.of("assistant", "Let me check."), Message.of("user", told)]
         elif message.text:
             messages.append(message.with_text(message.text))
     return replace(request, messages=messages, tools=())
+
+
+def _without_stock_answers(messages: Sequence[Message]) -> list[Message]:
+    """Shown that a question got "I'll ask the panel", the model says so to every later one."""
+    kept, stock = list[Message](), ""
+    for message in messages:
+        result = message.tool_result
+        if result and result.say and result.output not in (result.say, AWAITING):
+            stock = result.say
+        elif stock and message.role == "assistant" and message.text == stock:
+            asked = max(
+                (i for i, each in enumerate(kept) if each.role == "user"), default=len(kept)
+            )
+            del kept[asked:]
+            stock = ""
+            continue
+        kept.append(message)
+    return kept
 
 
 def _which_tool(options: Sequence[ToolSpec], said: Sequence[Message]) -> list[Message]:
