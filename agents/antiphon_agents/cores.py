@@ -2,10 +2,12 @@
 
 import os
 
+from .environment import variable
+
 
 def usable_cores() -> int:
     """`ANTIPHON_THREADS`, or else the cores that this process may run on."""
-    chosen = os.environ.get("ANTIPHON_THREADS", "").strip()
+    chosen = variable("ANTIPHON_THREADS")
     if chosen.isdigit() and int(chosen):
         return int(chosen)
     if hasattr(os, "sched_getaffinity"):

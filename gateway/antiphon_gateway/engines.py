@@ -25,7 +25,7 @@ class Engines:
 
     def __init__(self, agents: Sequence[Agent], settings: Settings) -> None:
         self._settings = settings
-        self._agents = [*dict.fromkeys(each for agent in agents for each in reachable(agent))]
+        self.all_agents = [*dict.fromkeys(each for agent in agents for each in reachable(agent))]
         local = [a for a in agents if settings.cascade_fallback or not self.is_bridged(a)]
         self.on_cascade = [*dict.fromkeys(each for agent in local for each in reachable(agent))]
         self._speech: Speech | None = None
@@ -39,7 +39,7 @@ class Engines:
     @property
     def language_models(self) -> list[ModelChoice]:
         """Those to load at the start. On the bridge, the default one only ever answers text."""
-        named = ((agent, choice) for agent in self._agents for choice in agent.named_models)
+        named = ((agent, choice) for agent in self.all_agents for choice in agent.named_models)
         return [choice for agent, choice in named if choice or agent in self.on_cascade]
 
     @property
@@ -47,7 +47,7 @@ class Engines:
         settings = self._settings
         names = [name for agent in self.on_cascade for name in agent.voices]
         names += [a.voice for a in self.on_cascade if a.voice and not self.is_bridged(a)]
-        is_english = all(agent.language in (None, "en") for agent in self._agents)
+        is_english = all(agent.language in (None, "en") for agent in self.all_agents)
         return SpeechChoice(
             settings.stt or (DEFAULT_STT if is_english else MULTILINGUAL_STT),
             settings.tts,

@@ -11,14 +11,11 @@ from antiphon_agents.cores import usable_cores
 from antiphon_agents.runtime import Runtime
 from antiphon_agents.storage.database import Database
 from antiphon_agents.storage.sql import SqlStore
-from antiphon_agents.tools.handoff import reachable
 from antiphon_agents.upkeep import prepare
 from antiphon_pipeline.audio import Waveform
 from antiphon_pipeline.scheduler import Scheduler
 from antiphon_pipeline.speech.base import Speech
-from antiphon_pipeline.speech.loading import (
-    load_speech,
-)
+from antiphon_pipeline.speech.loading import load_speech
 from antiphon_pipeline.speech.whole import transcribe_file
 
 from .auth import Auth, Grant, stored_api_key
@@ -43,7 +40,6 @@ class Gateway:
         self.agents = {agent.name: agent for agent in agents}
         if not agents or len(self.agents) < len(agents):
             raise ConfigError("Serve at least one agent, and give each a name of its own.")
-        self._all_agents = [*dict.fromkeys(each for agent in agents for each in reachable(agent))]
         if settings.llm_base_url and not settings.llm and not any(a.model for a in agents):
             raise ConfigError("With --llm-base-url, also name the model: --llm compatible:MODEL.")
         self.settings = settings
@@ -56,7 +52,7 @@ class Gateway:
         self.runtime = Runtime(
             lambda: self.store, settings.llm, settings.llm_base_url, settings.upstream_url
         )
-        self.desk = Desk(self._all_agents, self.runtime, self._database)
+        self.desk = Desk(self.engines.all_agents, self.runtime, self._database)
         self.runtime.consultations = self.desk
         self._scheduler = Scheduler(usable_cores())
         self.switchboard = Switchboard()
@@ -90,7 +86,7 @@ class Gateway:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
         await self.desk.close()
-        await self.runtime.close(self._all_agents)
+        await self.runtime.close(self.engines.all_agents)
         await self._database.close()
         self._scheduler.close()
 
@@ -140,7 +136,7 @@ class Gateway:
                 await self.runtime.load(model)
             if self.engines.on_cascade:
                 self.engines.use(await self.speech())
-            for agent in self._all_agents:
+            for agent in self.engines.all_agents:
                 await agent.toolbox.connect()
             await self.desk.open(self.settings)
         except AntiphonError as error:

@@ -17,7 +17,8 @@ class Recordings:
         while self._seconds + audio.seconds > KEPT_SECONDS:
             if (oldest := next(iter(self._kept), item_id)) == item_id:
                 return  # a long message keeps its beginning
-            self._seconds -= _as_audio(*self._kept.pop(oldest)).seconds
+            data, rate = self._kept.pop(oldest)
+            self._seconds -= len(data) / 2 / rate
         data, _ = self._kept.setdefault(item_id, (bytearray(), audio.rate))
         data += audio.samples.tobytes()
         self._seconds += audio.seconds
@@ -25,9 +26,6 @@ class Recordings:
     def get(self, item_id: str, seconds: float | None = None) -> Audio | None:
         if item_id not in self._kept:
             return None
-        audio = _as_audio(*self._kept[item_id])
+        data, rate = self._kept[item_id]
+        audio = Audio(np.frombuffer(bytes(data), np.int16), rate)
         return audio if seconds is None else audio.part(0, seconds)
-
-
-def _as_audio(data: bytearray, rate: int) -> Audio:
-    return Audio(np.frombuffer(bytes(data), np.int16), rate)

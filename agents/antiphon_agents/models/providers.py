@@ -1,9 +1,9 @@
 """From `provider:model` to a model."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ..environment import variable
 from ..errors import ConfigError, suggest
 from .anthropic import AnthropicModel
 from .base import Model
@@ -34,9 +34,9 @@ class Endpoint:
     api_key: str = field(default="", repr=False)
 
     def create(self) -> Model:
-        if self.api_key_env and not _variable(self.api_key_env):
+        if self.api_key_env and not variable(self.api_key_env):
             raise ConfigError(f"{self.name} needs {self.api_key_env}.")
-        return create_model(self.name, self.base_url, self.api_key or _variable(self.api_key_env))
+        return create_model(self.name, self.base_url, self.api_key or variable(self.api_key_env))
 
 
 ModelChoice = str | Endpoint | Model | None
@@ -63,7 +63,7 @@ def default_model_name(*, may_use_openai: bool = True) -> str:
     for name, provider in PROVIDERS.items():
         if name == "openai" and not may_use_openai:
             continue
-        if provider.default_model and _variable(provider.key_variable):
+        if provider.default_model and variable(provider.key_variable):
             return f"{name}:{provider.default_model}"
     return STARTER_MODEL
 
@@ -85,7 +85,7 @@ def create_model(name: str, base_url: str | None = None, api_key: str | None = N
     if prefix == "local":
         return LocalModel(name)
     provider = PROVIDERS[prefix]
-    url = base_url or _variable(f"{prefix.upper()}_BASE_URL") or provider.base_url or ""
+    url = base_url or variable(f"{prefix.upper()}_BASE_URL") or provider.base_url or ""
     if not url.startswith(("http://", "https://")):
         raise ConfigError(
             f"{name} needs its server's address in --llm-base-url or ANTIPHON_LLM_BASE_URL, "
@@ -93,10 +93,6 @@ def create_model(name: str, base_url: str | None = None, api_key: str | None = N
         )
     if prefix == "ollama":
         url = url.rstrip("/").removesuffix("/v1") + "/v1"
-    if not (key := api_key or _variable(provider.key_variable)) and provider.default_model:
+    if not (key := api_key or variable(provider.key_variable)) and provider.default_model:
         raise ConfigError(f"{name} needs {provider.key_variable}.")
     return provider.adapter(name, url, key or "none")
-
-
-def _variable(name: str) -> str:
-    return os.environ.get(name, "").strip()

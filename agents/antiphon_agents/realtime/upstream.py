@@ -1,11 +1,11 @@
 """Where the upstream server is."""
 
-import os
 from dataclasses import dataclass, field
 from typing import Self
 
 import httpx2
 
+from ..environment import variable
 from ..errors import ConfigError
 
 DEFAULT_URL = "wss://api.openai.com/v1/realtime?model=gpt-realtime-2.1"
@@ -27,17 +27,17 @@ class Upstream:
     @classmethod
     def at(cls, address: str | None = None, transcriber: str | None = None) -> Self:
         """What is not given comes from the environment."""
-        address = address or _variable("ANTIPHON_UPSTREAM_URL") or DEFAULT_URL
+        address = address or variable("ANTIPHON_UPSTREAM_URL") or DEFAULT_URL
         try:
             url = httpx2.URL(address)
         except httpx2.InvalidURL:
             url = httpx2.URL()
         if url.scheme not in ("ws", "wss") or not url.host:
             raise ConfigError(f"--upstream-url must be a whole WebSocket URL, like {DEFAULT_URL}")
-        key = _variable("OPENAI_API_KEY")
+        key = variable("OPENAI_API_KEY")
         if not key and is_openais(address):
             raise ConfigError("OpenAI Realtime needs OPENAI_API_KEY.")
-        transcriber = transcriber or _variable("ANTIPHON_UPSTREAM_TRANSCRIBER")
+        transcriber = transcriber or variable("ANTIPHON_UPSTREAM_TRANSCRIBER")
         return cls(url, key, transcriber or DEFAULT_TRANSCRIBER)
 
     @property
@@ -61,7 +61,3 @@ class Upstream:
 def is_openais(address: str | None) -> bool:
     """If not, OPENAI_API_KEY is another server's key."""
     return not address or address.lower().startswith("wss://api.openai.com/")
-
-
-def _variable(name: str) -> str:
-    return os.environ.get(name, "").strip()

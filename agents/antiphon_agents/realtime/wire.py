@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -40,10 +41,14 @@ def behaviour(agent: Agent, layer: Layer) -> Json:
 def transcription(agent: Agent, model: str, vocabulary: tuple[str, ...], asked: str | None) -> Json:
     language = asked if agent.language in (None, "auto") else agent.language
     words = [*agent.vocabulary, *vocabulary]
+    return {"model": model} | transcriber_hints(model, words, language)
+
+
+def transcriber_hints(model: str, words: Sequence[str], language: str | None) -> Json:
     hints: Json = {"prompt": ", ".join(words), "language": language}
     if model in KEYWORD_TRANSCRIBERS:
         hints = {"keywords": words, "languages": language and [language]}
-    return {"model": model} | {key: value for key, value in hints.items() if value}
+    return {key: value for key, value in hints.items() if value}
 
 
 def recent_history(agent: Agent, thread: Thread, tokens: int) -> list[Message]:

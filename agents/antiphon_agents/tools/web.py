@@ -1,7 +1,6 @@
 """Searching the web and reading its pages."""
 
 import json
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +8,7 @@ import anyio.to_thread
 import httpx2
 
 from ..calling import call_anything
+from ..environment import variable
 from ..errors import ToolError
 from ..fetch import fetch
 
@@ -22,7 +22,7 @@ Search = str | Callable[[str], Any] | None
 
 class Web:
     def __init__(self, search: Search = None, allow_private_urls: bool = False) -> None:
-        self._search = search or os.environ.get("ANTIPHON_SEARCH_URL", "").strip()
+        self._search = search or variable("ANTIPHON_SEARCH_URL")
         self._allow_private_urls = allow_private_urls
 
     @property

@@ -24,14 +24,9 @@ class Switchboard:
 
     def find(self, call_id: str) -> Call:
         if not (call := self._calls.get(call_id)) or call.has_ended.is_set():
-            raise no_such_call(call_id)
+            message = f"No call {call_id[:80]!r} is in progress."
+            raise ApiError("call_id_not_found", message, "call_id", 404)
         return call
-
-
-def no_such_call(call_id: str) -> ApiError:
-    return ApiError(
-        "call_id_not_found", f"No call {call_id[:80]!r} is in progress.", "call_id", 404
-    )
 
 
 class Sideband:

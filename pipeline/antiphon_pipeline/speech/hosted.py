@@ -5,13 +5,12 @@ import io
 import wave
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import openai
 
 from antiphon_agents import InputError, ModelError
 from antiphon_agents.errors import first_line
-from antiphon_agents.realtime.upstream import KEYWORD_TRANSCRIBERS
+from antiphon_agents.realtime.wire import transcriber_hints
 from antiphon_agents.transcription import decode_sound
 
 from ..audio import Audio
@@ -36,14 +35,11 @@ class HostedTranscriber:
 
     async def transcribe(self, audio: Audio, hints: Hints, due: float) -> Words:
         language = None if hints.may_differ else hints.language
-        given: dict[str, Any] = {"prompt": ", ".join(hints.vocabulary), "language": language}
-        if self._model in KEYWORD_TRANSCRIBERS:
-            given = {"keywords": hints.vocabulary, "languages": language and [language]}
         with _as_model_errors(self._model):
             heard = await self._client.audio.transcriptions.create(
                 file=("speech.wav", _as_wav(audio), "audio/wav"),
                 model=self._model,
-                **{key: value for key, value in given.items() if value},
+                **transcriber_hints(self._model, hints.vocabulary, language),
             )
             return Words(heard.text.strip(), heard.languages[0].code if heard.languages else None)
 

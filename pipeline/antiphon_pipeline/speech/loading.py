@@ -1,6 +1,5 @@
 """From the names of speech models to models that are loaded and warm."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,6 +8,7 @@ import anyio.to_thread
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from antiphon_agents.environment import variable
 from antiphon_agents.errors import ConfigError
 from antiphon_agents.realtime.upstream import DEFAULT_TRANSCRIBER
 from antiphon_agents.transcription import DEFAULT_WHISPER, MULTILINGUAL_WHISPER
@@ -95,14 +95,12 @@ def _client(name: str, job: str, base_url: str | None) -> Any:
     from .hosted import connect
 
     if name.startswith("openai:"):
-        if not (key := os.environ.get("OPENAI_API_KEY", "").strip()):
+        if not (key := variable("OPENAI_API_KEY")):
             raise ConfigError(f"{name} needs OPENAI_API_KEY.")
         return connect(base_url, key)
     if not base_url:
         raise ConfigError(f"{name} needs its server's address, in --{job}-base-url.")
-    return connect(
-        base_url, os.environ.get(f"ANTIPHON_{job.upper()}_API_KEY", "").strip() or "none"
-    )
+    return connect(base_url, variable(f"ANTIPHON_{job.upper()}_API_KEY") or "none")
 
 
 def _detectors(vad: Vad) -> Callable[[], Detector]:
