@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import os
 import threading
 from pathlib import Path
@@ -39,21 +40,28 @@ def decode_sound(data: bytes, rate: int = RATE) -> Any:
     import av
     import numpy as np
 
-    resampler, pieces, length = av.AudioResampler("flt", "mono", rate), [], 0
+    pieces, length = [], 0
     try:
         with av.open(
             io.BytesIO(data), "r", container_options={"format_whitelist": FORMATS}
         ) as file:
-            for frame in file.decode(audio=0):
+            layout = "stereo" if file.streams.audio[0].channels == 2 else "mono"
+            resampler = av.AudioResampler("fltp", layout, rate)
+            for frame in itertools.chain(file.decode(audio=0), [None]):
                 for resampled in resampler.resample(frame):
-                    pieces.append(resampled.to_ndarray()[0])
+                    pieces.append(_mixed(np.nan_to_num(resampled.to_ndarray())))
                     length += resampled.samples
                 if length > LONGEST_MINUTES * 60 * rate:
                     raise InputError(f"The limit for a sound is {LONGEST_MINUTES} minutes.")
-            pieces += [rest.to_ndarray()[0] for rest in resampler.resample(None)]
     except (av.FFmpegError, IndexError, ValueError, OSError):
         raise InputError("This is not a sound file in a known format, or it is damaged.") from None
-    return np.nan_to_num(np.concatenate([np.zeros(0, np.float32), *pieces]), copy=False)
+    return np.concatenate([np.zeros(0, np.float32), *pieces])
+
+
+def _mixed(channels: Any) -> Any:
+    """Two channels in opposite phase, as from a miswired cable, would cancel out."""
+    mix = channels.mean(axis=0)
+    return mix if abs(mix).sum() > 0.1 * abs(channels[0]).sum() else channels[0]
 
 
 def _transcribe(samples: Any) -> str:

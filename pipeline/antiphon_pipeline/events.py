@@ -96,7 +96,7 @@ class Outcome(Enum):
     INTERRUPTED = auto()
     CANCELLED = auto()
     BROKEN_OFF = auto()
-    """By an outage, so it is given again."""
+    """By an outage or the end of the call. If the call goes on, it is given again."""
     FAILED = auto()
 
 

@@ -70,7 +70,7 @@ class Host(ABC):
                 yield
             finally:
                 while reply := self.reply or next(iter(self._asides.values()), None):
-                    reply.end(Outcome.CANCELLED)
+                    reply.end(Outcome.BROKEN_OFF)
 
     def configure(self, options: CallOptions) -> None:
         self.options = options

@@ -67,7 +67,12 @@ async def test_the_gateway_attaches_runs_tools_and_keeps_the_thread():
             await browser.say("stop")
             await browser.reply()
             assert await browser.reply() == "Good."
-        await until(lambda: stored(thread)[-1] == ("assistant", "Good."))
+            await browser.write("In writing.", output_modalities=["text"])
+            await browser.reply()
+        await until(
+            lambda: stored(thread)[-2:] == [("user", "In writing."), ("assistant", "Good.")]
+        )
+        assert ["spoken" in each.tags for each in thread.messages[-3:]] == [True, False, False]
         texts = [text for _, text in stored(thread)]
         assert texts[:3] == ["hello there", "It is fine.", "Count."] and texts[4] == "stop"
         assert 0 < len(texts[3].split()) < 30 and not browser.errors

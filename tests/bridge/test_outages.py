@@ -11,10 +11,10 @@ from antiphon_agents import tool
 from antiphon_pipeline import failover
 from antiphon_pipeline.bridge.engine import RENEW_BEFORE_SECONDS
 from tests.support.bridged import bridged_call, listening, open_bridge, stored
-from tests.support.caller import AUDIO, text_of
+from tests.support.caller import AUDIO, TRANSCRIBED, text_of
 from tests.support.fake_model import FakeModel, calls
 from tests.support.fake_speech import silence, speech, together
-from tests.support.servers import KEY
+from tests.support.servers import KEY, until
 
 FIRST_EXCHANGE = [("user", "hello there"), ("assistant", "Fine.")]
 
@@ -62,6 +62,28 @@ async def test_a_turn_that_the_drop_cuts_in_two_is_heard_whole():
         assert await caller.reply() == "Fine."
         assert caller.turns == ["one two three four"]
         assert len(caller.all("input_audio_buffer.speech_started")) == 1
+
+
+async def test_a_turn_that_was_answered_before_its_transcript_came_keeps_its_place():
+    async with bridged_call() as (caller, up):
+        up.transcript_seconds = 60
+        await caller.say("hello there")
+        await caller.reply()
+        up.transcript_seconds = 0
+        up.session.drop()
+        await caller.next(TRANSCRIBED)
+        await until(lambda: len(up.session.conversation) == 2)
+        assert up.session.conversation == FIRST_EXCHANGE and caller.statuses == ["completed"]
+
+
+async def test_a_long_turn_is_sent_again_from_its_beginning():
+    async with bridged_call() as (caller, up):
+        await caller.detect_turns(None)
+        await caller.stream(together(speech("hello there"), silence(32)), paced=False)
+        await until(lambda: len(up.session.heard) > 32 * 48_000)
+        up.session.drop()
+        await caller.send("input_audio_buffer.commit")
+        assert (await caller.next(TRANSCRIBED, muted=True))["transcript"] == "hello there"
 
 
 async def test_a_reply_that_the_drop_cuts_off_is_asked_for_again():
@@ -133,6 +155,7 @@ async def test_a_call_that_begins_in_an_outage_gets_its_greeting(with_fallback):
         up.is_down = True
         async with client.call() as caller:
             assert [await caller.reply(), await caller.reply()] == ["", "We record calls."]
+            assert not caller.all("response.done")[0]["response"]["status_details"]
 
 
 async def test_audio_that_backs_up_in_an_outage_reaches_the_cascade(with_fallback):

@@ -189,6 +189,15 @@ async def test_an_out_of_band_response_runs_beside_the_spoken_one():
         assert ("assistant", "Billing") not in stored(caller.thread)
 
 
+async def test_a_responses_own_voice_and_speed_last_for_that_response():
+    async with bridged_call() as (caller, up):
+        for output in ({}, {"speed": 1.5}, {"voice": "echo"}, {}):
+            await caller.write("Hello.", audio={"output": output})
+            assert await caller.reply() == "Fine."
+    sounds = [(each["voice"], each["speed"]) for each in up.sounds]
+    assert sounds == [("marin", 1), ("marin", 1.5), ("echo", 1), ("marin", 1)]
+
+
 async def test_another_voice_after_speech_takes_a_new_session():
     async with bridged_call() as (caller, up):
         await caller.write("Hello.")

@@ -2,9 +2,11 @@
 
 import io
 import os
+import wave
 from contextlib import asynccontextmanager
 
 import av
+import numpy as np
 import openai
 import pytest
 from openai.types import Model
@@ -60,6 +62,16 @@ async def test_every_kind_of_file_is_heard_alike_whatever_its_name():
             file = "call.wav", encoded(two_sentences(), *kind)
             heard = await sdk.audio.transcriptions.create(file=file, model="gpt-transcribe")
             assert heard.text == "hello there yes", kind
+
+
+async def test_stereo_in_opposite_phase_does_not_cancel_out():
+    samples = two_sentences().samples
+    with wave.open(file := io.BytesIO(), "wb") as output:
+        output.setparams((2, 2, 24_000, 0, "NONE", ""))
+        output.writeframes(np.column_stack([samples, -samples]).tobytes())
+    async with open_sdk() as sdk:
+        heard = await sdk.audio.transcriptions.create(file=file.getvalue(), model="m")
+    assert heard.text == "hello there yes"
 
 
 async def test_every_format_of_transcript():

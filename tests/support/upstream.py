@@ -44,6 +44,7 @@ class Upstream:
         self.sessions, self.refusals, self.requests = [], [], []
         self.is_down, self.lifetime_seconds, self.url = False, 3600, ""
         self.commit_seconds, self.can_transcribe, self.lacks_voice = 0, True, "nova"
+        self.transcript_seconds, self.sounds = 0.1, []
 
     @property
     def session(self):
@@ -204,7 +205,7 @@ class Session:
             fields = {"item_id": item_id, "content_index": 0, "transcript": words.text}
             usage = {"type": "duration", "seconds": seconds}
             asyncio.get_running_loop().call_later(
-                0.1, lambda: self.send(done, **fields, usage=usage)
+                self.upstream.transcript_seconds, lambda: self.send(done, **fields, usage=usage)
             )
 
     async def _clear(self, event):
@@ -258,6 +259,7 @@ class Session:
 
     async def _write(self, response, request):
         self.send("response.created", response=response | {"status": "in_progress"})
+        self.upstream.sounds.append(dict(self.config["audio"]["output"]))
         outcome = {"status": "completed", "usage": USAGE}
         try:
             for part in self.upstream.answer(request):

@@ -59,7 +59,7 @@ class Attendant(Bridge):
     def _attach(self, connection: Connection) -> None:
         self._connection = connection
         if not self.attached.done():
-            self._mirror.begin(())  # the secret held the history
+            self._mirror.begin()  # the secret held the history
             self.attached.set_result(None)
 
     @property

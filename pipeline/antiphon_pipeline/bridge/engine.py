@@ -65,6 +65,8 @@ class Bridge(Host):
         self._is_connected = asyncio.Event()
         self._session: session.Flat = {}
         """What upstream has been told."""
+        self._sounding: ReplyOptions | None = None
+        """Those of a reply under way, since upstream takes voice and speed by the session."""
         self._has_spoken = self._has_worked = False
         self._mirror = Mirror(thread, self._send)
         self._rounds = Rounds(self._send, self._take_unasked)
@@ -115,7 +117,7 @@ class Bridge(Host):
 
     def configure(self, options: CallOptions) -> None:
         super().configure(options)
-        self.inputs.use(options.input_encoding)
+        self.inputs.use(options.input_encoding, is_manual=not options.turn_detection)
         self._update_upstream()
 
     async def hear(self, audio: Audio) -> None:
@@ -172,9 +174,9 @@ class Bridge(Host):
             self._session.pop(session.VOICE)
             begun = await session.begin_session(connection, self._upstream, self._session)
             self._connection, self._has_spoken = connection, False
-            self._mirror.begin(recent_history(self.agent, self._thread, HISTORY_TOKENS))
+            self.inputs.restore(recent_history(self.agent, self._thread, HISTORY_TOKENS))
             self._mirror.show_notes(self.options.reply.layer.notes)
-            is_unanswered = self.inputs.send_unanswered_turns() and self._answers_turns
+            is_unanswered = self.inputs.is_committing and self._answers_turns
             if is_unanswered and not (self.reply or self._thread.messages[-1].text):
                 self._lulls.debt = self._lulls.debt or Debt()
             self._update_upstream()
@@ -197,7 +199,7 @@ class Bridge(Host):
             watching.cancel()
             self._connection = None
             self._is_connected.clear()
-            self.inputs.lose_connection(is_manual=not self.options.turn_detection)
+            self.inputs.lose_connection()
             self._rounds.lose_connection()
 
     async def _watch(self, connection: Connection, expires_at: float | None) -> None:
@@ -217,7 +219,8 @@ class Bridge(Host):
 
     @property
     def _wanted_session(self) -> session.Flat:
-        return session.wanted_session(self.agent, self.options, self._upstream)
+        wanted = session.wanted_session(self.agent, self.options, self._upstream)
+        return wanted | session.sound(self.agent, self._sounding or self.options.reply)
 
     def _update_upstream(self) -> None:
         if not self._connection:
@@ -291,6 +294,9 @@ class Bridge(Host):
     def _ended(self, reply: Delivery, outcome: Outcome) -> None:
         for output in (output for output in reply.outputs if output.was_cut):
             self._cut_upstream(output)
+        if reply.options is self._sounding:
+            self._sounding = None
+            self._update_upstream()
         super()._ended(reply, outcome)
 
     def _cut(self, output: Output, seconds: float) -> None:
@@ -304,11 +310,11 @@ class Bridge(Host):
         """Only what differs from the session. None until upstream has the items that it names."""
         if options.history and self.inputs.is_committing:
             return None
+        if options.spoken:
+            self._sounding = options
         self._update_upstream()
         fields = session.response_fields(self.agent, options)
         request = {key: value for key, value in fields.items() if self._session.get(key) != value}
-        if options.voice != self.options.reply.voice:
-            request["audio"] = {"output": {"voice": options.voice}}
         if options.layer.is_aside:
             request["conversation"] = "none"
         if options.history is not None:

@@ -5,8 +5,9 @@ Audio is kept until its words are known, so that a new connection can be given i
 
 import asyncio
 import base64
+import heapq
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from antiphon_agents import Message, Thread
@@ -22,6 +23,8 @@ from .mirror import Mirror
 from .tape import Tape
 
 KEPT_MS = 30_000
+MOST_KEPT_MS = 600_000
+"""While words that are not known yet reach back that far."""
 UNNOTICED_MS = 1500
 """Speech that began this long before a connection broke may not have been reported yet."""
 LARGEST_APPEND_BYTES = 2**19
@@ -62,7 +65,7 @@ class Inputs:
         """Those whose words are not known yet."""
         self._asked_to_commit: deque[_Turn] = deque()
         self._taken_ms = self._sent_ms = self._offset_ms = 0.0
-        self._is_live = False
+        self._is_live = self._is_manual = False
         self._show_state()
 
     @property
@@ -77,7 +80,8 @@ class Inputs:
     def is_committing(self) -> bool:
         return bool(self._asked_to_commit)
 
-    def use(self, encoding: Encoding) -> None:
+    def use(self, encoding: Encoding, *, is_manual: bool) -> None:
+        self._is_manual = is_manual
         self._tape.use(encoding)
 
     def hear(self, audio: Audio) -> None:
@@ -85,7 +89,11 @@ class Inputs:
         if self._is_live:
             send_audio(self._send, data)
             self._sent_ms = self.received_ms
-        self._tape.forget_before(self._sent_ms - KEPT_MS)
+        needed = [turn.start_ms for turn in self._turns.values()] + [
+            self._taken_ms
+        ] * self._is_manual
+        keep_from = min([self._sent_ms - KEPT_MS, *needed])
+        self._tape.forget_before(max(keep_from, self._sent_ms - MOST_KEPT_MS))
 
     def commit(self) -> None:
         check_commit(self.received_ms - self._taken_ms)
@@ -106,22 +114,25 @@ class Inputs:
         self._turns.pop(message_id, None)
         self._show_state()
 
-    def lose_connection(self, *, is_manual: bool) -> None:
-        if self._is_live and not is_manual:
+    def lose_connection(self) -> None:
+        if self._is_live and not self._is_manual:
             turn = self._open_turn
             resume_ms = turn.start_ms if turn else self._sent_ms - UNNOTICED_MS
             self._taken_ms = max(self._taken_ms, resume_ms)
         self._is_live = False
         self._asked_to_commit.clear()
 
-    def send_unanswered_turns(self) -> bool:
-        """On a new connection, while it detects no turns by itself. False if there are none."""
+    def restore(self, history: Sequence[Message]) -> None:
+        """On a new connection, while it detects no turns. Turns without words go as audio."""
         self._offset_ms = 0
-        turns = [turn for turn in self._turns.values() if turn.is_committed]
-        for turn in turns:
-            self._send_again(turn.start_ms, turn.end_ms or 0)
-            self._ask_to_commit(turn)
-        return bool(turns)
+        self._mirror.begin()
+        spoken = (turn.message for turn in self._turns.values() if turn.is_committed)
+        for message in heapq.merge(history, spoken, key=lambda each: each.created_at):
+            if turn := self._turns.get(message.id):
+                self._send_again(turn.start_ms, turn.end_ms or 0)
+                self._ask_to_commit(turn)
+            else:
+                self._mirror.create(message)
 
     def go_live(self) -> None:
         self._offset_ms += self.received_ms
@@ -218,8 +229,8 @@ class Inputs:
         self._send("input_audio_buffer.commit", event_id=turn.message.id)
 
     def _send_again(self, start_ms: float, end_ms: float) -> None:
-        send_audio(self._send, self._tape.bytes_between(start_ms, end_ms))
-        self._offset_ms -= self._tape.between(start_ms, end_ms).seconds * 1000
+        send_audio(self._send, data := self._tape.bytes_between(start_ms, end_ms))
+        self._offset_ms -= len(data) / self._tape.bytes_per_ms
 
     def _recording(self, turn: _Turn) -> Audio | None:
         audio = self._tape.between(turn.start_ms, turn.end_ms or 0)

@@ -21,13 +21,11 @@ class Mirror:
         self._passed_over: set[str] = set()
         self._notes: set[str] = set()
 
-    def begin(self, history: Iterable[Message]) -> None:
-        """On a new connection. The rest of the thread so far is never sent."""
+    def begin(self) -> None:
+        """On a new connection. Of the thread so far, only what is then created is sent."""
         for known in (self._theirs, self._ours, self._call_ids, self._audible_ms, self._notes):
             known.clear()
         self._passed_over = {message.id for message in self._thread.messages}
-        for message in history:
-            self._create(message)
 
     def link(self, ours: str, theirs: str) -> None:
         self._theirs[ours], self._ours[theirs] = theirs, ours
@@ -50,7 +48,7 @@ class Mirror:
         for index, message in enumerate(messages):
             is_known = message.id in self._theirs or message.id in self._passed_over
             if not is_known and is_worth_showing(message):
-                self._create(message, previous if index < last else None)
+                self.create(message, previous if index < last else None)
             previous = self._theirs.get(message.id, previous)
 
     def show_notes(self, notes: Iterable[Message]) -> None:
@@ -58,7 +56,7 @@ class Mirror:
         for gone in self._notes - wanted.keys():
             self.delete(gone)
         for note in (note for note in wanted.values() if note.id not in self._notes):
-            self._create(note)
+            self.create(note)
         self._notes = set(wanted)
 
     def delete(self, ours: str) -> None:
@@ -82,7 +80,7 @@ class Mirror:
             return {"type": "item_reference", "id": theirs}
         return self._item(message)
 
-    def _create(self, message: Message, previous: str | None = None) -> None:
+    def create(self, message: Message, previous: str | None = None) -> None:
         self.link(message.id, theirs := new_id("item"))
         place = {"previous_item_id": previous} if previous else {}
         self._send("conversation.item.create", item=self._item(message) | {"id": theirs}, **place)

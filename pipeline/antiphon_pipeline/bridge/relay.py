@@ -64,7 +64,7 @@ class Relay(Delivery):
         self._text, self._seconds, self._tags = "", 0.0, list[str]()
         self._calls: list[Message] = []
         """Those that upstream has made, and the thread does not have yet."""
-        self._decoder = Decoder(bridge.encoding())
+        self._decoder, self._is_spoken = Decoder(bridge.encoding()), options.spoken
         if isinstance(first, Round):
             self._round, first.on_event = first, self._take
         else:
@@ -181,6 +181,8 @@ class Relay(Delivery):
                 output = (event["response"].get("audio") or {}).get("output") or {}
                 named = (output.get("format") or {}).get("type")
                 self._decoder = Decoder(Encoding(named or self._bridge.encoding()))
+                if modalities := event["response"].get("output_modalities"):
+                    self._is_spoken = "audio" in modalities
             case "response.output_item.added", {"type": "message", "id": theirs}:
                 self._begin_message(theirs)
             case "response.output_item.done", {"type": "message", "content": parts}:
@@ -192,7 +194,7 @@ class Relay(Delivery):
 
     def _begin_message(self, theirs: str) -> None:
         self._end_message(self._text)
-        output = self._writing = Output(self._setting.speaker(), spoken=self.options.spoken)
+        output = self._writing = Output(self._setting.speaker(), spoken=self._is_spoken)
         output.blank = replace(output.blank, tags=output.blank.tags.union(self._tags))
         self._place(output)
         if not self.options.layer.is_aside:

@@ -23,9 +23,11 @@ def wanted_session(agent: Agent, options: CallOptions, upstream: Upstream) -> Fl
         TRANSCRIPTION: transcription(agent, upstream.transcriber, *hints),
         DETECTION: _detection(options.turn_detection),
         "audio.output.format": options.output_encoding.described,
-        VOICE: agent.voice or options.reply.voice or DEFAULT_VOICE,
-        SPEED: options.reply.speed,
     }
+
+
+def sound(agent: Agent, options: ReplyOptions) -> Flat:
+    return {VOICE: agent.voice or options.voice or DEFAULT_VOICE, SPEED: options.speed}
 
 
 def response_fields(agent: Agent, options: ReplyOptions) -> Json:

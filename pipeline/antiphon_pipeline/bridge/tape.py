@@ -30,7 +30,14 @@ class Tape:
     def between(self, start_ms: float, end_ms: float) -> Audio:
         return Decoder(self._encoder.encoding).decode(self.bytes_between(start_ms, end_ms))
 
+    @property
+    def bytes_per_ms(self) -> int:
+        return self._encoder.encoding.rate // 1000 * self._sample_bytes
+
+    @property
+    def _sample_bytes(self) -> int:
+        return 2 if self._encoder.encoding is Encoding.PCM else 1
+
     def _position(self, ms: float) -> int:
-        encoding = self._encoder.encoding
-        samples_since = round((self.end_ms - ms) * encoding.rate / 1000)
-        return max(0, len(self._data) - samples_since * (2 if encoding is Encoding.PCM else 1))
+        samples_since = round((self.end_ms - ms) * self._encoder.encoding.rate / 1000)
+        return max(0, len(self._data) - samples_since * self._sample_bytes)
