@@ -15,7 +15,7 @@ import httpx2
 import uvicorn
 
 from antiphon_agents.model_cache import cache_dir
-from antiphon_gateway.server import listen
+from antiphon_gateway.network import listen
 
 from .scripted_model import ScriptedModel
 from .wires import KEY

@@ -51,7 +51,7 @@ async def antiphon_websocket(port: int) -> AsyncIterator[Caller]:
     async with websockets.connect(url, additional_headers=HEADERS, proxy=None) as socket:
         session = {"antiphon": {"events": True}}
         await socket.send(json.dumps({"type": "session.update", "session": session}))
-        async with _in_background(caller.run_microphone(send), receive()):
+        async with in_background(caller.run_microphone(send), receive()):
             yield caller
 
 
@@ -68,7 +68,7 @@ async def pipecat_websocket(port: int) -> AsyncIterator[Caller]:
 
     async with websockets.connect(f"ws://127.0.0.1:{port}", proxy=None, compression=None) as socket:
         await socket.recv()  # its pipeline has started
-        async with _in_background(caller.run_microphone(send), receive()):
+        async with in_background(caller.run_microphone(send), receive()):
             yield caller
 
 
@@ -92,7 +92,7 @@ async def antiphon_webrtc(port: int) -> AsyncIterator[Caller]:
             answer = (await http.post(url, content=peer.localDescription.sdp)).raise_for_status()
         await peer.setRemoteDescription(RTCSessionDescription(answer.text, "answer"))
         await in_call.wait()
-        async with _in_background(caller.run_microphone(microphone.chunks.put), receive()):
+        async with in_background(caller.run_microphone(microphone.chunks.put), receive()):
             yield caller
     finally:
         await peer.close()
@@ -114,7 +114,7 @@ class _Microphone(MediaStreamTrack):
 
 
 @asynccontextmanager
-async def _in_background(*work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+async def in_background(*work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
     tasks = Tasks()
     async with tasks.running():
         for coroutine in work:

@@ -15,6 +15,7 @@ from .events import Event, Failure, Reply
 from .memory.window import ContextHandler, SlidingWindow
 from .models.base import ToolSpec
 from .models.providers import ModelChoice
+from .phone import dial_target, plain_number
 from .realtime.direct import RealtimeSession, mint
 from .realtime.upstream import Upstream
 from .runtime import current_runtime
@@ -84,13 +85,19 @@ class Agent:
     engine: str | None = None
     allow_direct: bool = False
 
+    phone_numbers: Iterable[str] = ()
+    transfer_targets: Mapping[str, str] | None = None
+    allow_end_call: bool = True
+    resume_callers: bool = False
+    time_up_phrase: str = "We have reached the time limit for this call. Goodbye."
+
     def __post_init__(self) -> None:
         for field in fields(Agent):
             if getattr(self, field.name) is field.default:
                 setattr(self, field.name, getattr(type(self), field.name))
         if not self.name.strip() or self.name.startswith("gpt-"):
             raise ConfigError(f"An agent needs a name, and not one like 'gpt-…': {self.name!r}.")
-        for name in ("capabilities", "voices", "vocabulary"):
+        for name in ("capabilities", "voices", "vocabulary", "phone_numbers"):
             given = getattr(self, name)
             setattr(self, name, (given,) if isinstance(given, str) else tuple(given))
         for job in (self.models or {}).keys() - MODEL_JOBS:
@@ -99,6 +106,10 @@ class Agent:
             raise ConfigError(
                 f"There is no engine {self.engine!r}. {suggest(self.engine, ENGINES)}"
             )
+        self.phone_numbers = tuple(plain_number(str(number)) for number in self.phone_numbers)
+        self.transfer_targets = {
+            name: dial_target(target) for name, target in (self.transfer_targets or {}).items()
+        }
         if self.language:
             self.language = _language_code(self.language)
         self.toolbox = Toolbox([*self.tools, *marked_methods(self), *map(Handoff, self.handoffs)])

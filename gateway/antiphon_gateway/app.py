@@ -74,6 +74,7 @@ def app_for(gateway: Gateway) -> FastAPI:
         app.add_exception_handler(kind, _error_response)
     for routes in ROUTES:
         app.include_router(routes(gateway))
+    app.include_router(gateway.phone.routes())
     app.mount("/static", StaticFiles(directory=str(STATIC)))
 
     @app.get("/")

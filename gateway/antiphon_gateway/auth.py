@@ -43,13 +43,13 @@ class Grant:
 
 class Auth:
     def __init__(self, api_key: str, database: Database) -> None:
-        self._key_digest = _digest(api_key)
+        self._key_digest = digest_of(api_key)
         self._database = database
 
     async def check(self, credential: str | None) -> Grant:
         if not credential:
             raise _refusal("No credential was sent. Send 'Authorization: Bearer KEY'.")
-        digest = _digest(credential)
+        digest = digest_of(credential)
         if hmac.compare_digest(digest, self._key_digest):
             return Grant()
         if credential.startswith(SECRET_PREFIX):
@@ -73,7 +73,7 @@ class Auth:
     async def mint(self, grant: Grant, seconds: int) -> tuple[str, int]:
         """A new secret and its expiry. Only its digest is stored."""
         secret, now = SECRET_PREFIX + secrets.token_hex(24), round(time.time())
-        row = {"digest": _digest(secret), "expires_at": now + seconds, "grant": asdict(grant)}
+        row = {"digest": digest_of(secret), "expires_at": now + seconds, "grant": asdict(grant)}
         long_expired = client_secrets.c.expires_at < now - REMEMBER_EXPIRED_SECONDS
         async with self._database.transaction() as connection:
             await connection.execute(client_secrets.delete().where(long_expired))
@@ -99,7 +99,7 @@ def stored_api_key(data_dir: Path) -> str:
     return key
 
 
-def _digest(credential: str) -> str:
+def digest_of(credential: str) -> str:
     return hashlib.sha256(credential.encode()).hexdigest()
 
 

@@ -2,6 +2,8 @@
 
 from urllib.parse import quote
 
+from aiosipua.utils import format_addr
+
 from antiphon_agents import Agent
 from antiphon_agents.models.providers import STARTER_MODEL
 
@@ -23,6 +25,7 @@ def banner(gateway: Gateway, port: int) -> str:
         f"  For SDKs:    http://{address}/v1",
         *(f"  Agent:       {name}, on {model}" for name, model in models.items()),
         *[f"  Speech:      {speech.stt}, {speech.tts}"] * bool(gateway.engines.on_cascade),
+        *(f"  Phone:       {way}" for way in _phone_ways(gateway, f"http://{address}")),
     ]
     if STARTER_MODEL in models.values():
         lines += [
@@ -37,3 +40,15 @@ def _answerer(gateway: Gateway, agent: Agent) -> str:
     if gateway.engines.is_bridged(agent):
         return f"the bridge to {gateway.engines.upstream.url.host}"
     return gateway.runtime.model(agent.model).name
+
+
+def _phone_ways(gateway: Gateway, local_url: str) -> list[str]:
+    phone, root = gateway.phone, gateway.settings.public_url or local_url
+    ways = [f"POST {root}/phone/{carrier.name}" for carrier in phone.carriers if carrier.secret]
+    if phone.sip:
+        ways.append(f"SIP at {format_addr(phone.sip.wire.host, phone.sip.wire.port)}")
+    if phone.audiosocket:
+        ways.append(
+            f"AudioSocket at {format_addr(*phone.audiosocket.sockets[0].getsockname()[:2])}"
+        )
+    return ways

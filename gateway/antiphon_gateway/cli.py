@@ -22,6 +22,7 @@ from .commands import evaluate as evaluating
 from .commands.questions import read_questions
 from .commands.terminal import open_runtime
 from .gateway import Gateway
+from .network import listen
 from .settings import Settings, load_settings
 
 cli = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -72,7 +73,7 @@ def serve(
     """Serve agents. Each flag is also ANTIPHON_<NAME>, in the environment or in .env."""
     with _errors_in_one_line():
         settings = _settings(context)
-        listener = server.listen(settings.host, settings.port)
+        listener = listen(settings.host, settings.port)  # before the models, to fail at once
         gateway = Gateway([*_agents(app).values()], settings)
 
     def announce() -> None:

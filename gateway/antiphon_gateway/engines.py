@@ -13,6 +13,7 @@ from antiphon_pipeline.cascade.language import check_languages, voice_for
 from antiphon_pipeline.engine import Engine
 from antiphon_pipeline.events import Emit
 from antiphon_pipeline.failover import Failover
+from antiphon_pipeline.playout import Pace
 from antiphon_pipeline.speech.base import Speech
 from antiphon_pipeline.speech.loading import DEFAULT_STT, MULTILINGUAL_STT, SpeechChoice
 
@@ -76,15 +77,15 @@ class Engines:
         voice = voice_for(agent, self._speech, None, None)
         return Rules(agent, self.voice_names(self._speech), voice.name)
 
-    def create(self, agent: Agent, thread: Thread, lead_seconds: float, emit: Emit) -> Engine:
+    def create(self, agent: Agent, thread: Thread, pace: Pace, emit: Emit) -> Engine:
         if not self.is_bridged(agent):
-            return self._cascade(agent, thread, lead_seconds)(emit)
-        bridge = partial(Bridge, agent, thread, self.upstream, lead_seconds=lead_seconds)
+            return self._cascade(agent, thread, pace)(emit)
+        bridge = partial(Bridge, agent, thread, self.upstream, pace=pace)
         if self._settings.cascade_fallback:
-            return Failover(bridge, self._cascade(agent, thread, lead_seconds), emit)
+            return Failover(bridge, self._cascade(agent, thread, pace), emit)
         return bridge(emit)
 
-    def _cascade(self, agent: Agent, thread: Thread, lead: float) -> Callable[[Emit], Cascade]:
+    def _cascade(self, agent: Agent, thread: Thread, pace: Pace) -> Callable[[Emit], Cascade]:
         assert self._speech
         cascade = partial(Cascade, agent, thread, self._speech)
-        return partial(cascade, lead_seconds=lead, speculate=self._settings.speculate)
+        return partial(cascade, pace=pace, speculate=self._settings.speculate)

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,9 +20,12 @@ from antiphon_pipeline.speech.loading import load_speech
 from antiphon_pipeline.speech.whole import transcribe_file
 
 from .auth import Auth, Grant, stored_api_key
+from .background import Background
 from .consultations.desk import Desk
 from .engines import Engines
 from .errors import ApiError, Json, validate
+from .phone.exchange import Exchange
+from .phone.service import Phone
 from .realtime.call import Call
 from .realtime.link import Link
 from .realtime.session import Rules, names_no_agent
@@ -58,7 +62,9 @@ class Gateway:
         self.switchboard = Switchboard()
         self._starting: asyncio.Task[None] | None = None
         self._speech: asyncio.Task[Speech] | None = None
-        self._detached_calls: set[asyncio.Task[None]] = set()
+        self.detached_calls = Background()
+        """Those that outlive the request that opened them."""
+        self.phone = Phone(Exchange(self), self._database)
 
     def start(self) -> asyncio.Task[None]:
         """Begin loading, once. A mounted app gets no start-up event, so requests call it too."""
@@ -81,20 +87,15 @@ class Gateway:
         return await asyncio.shield(self._speech)
 
     async def stop(self) -> None:
-        running = [*self._detached_calls, *filter(None, [self._starting, self._speech])]
-        for task in running:
+        loading: list[asyncio.Task[Any]] = [*filter(None, [self._starting, self._speech])]
+        for task in loading:
             task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+        await asyncio.gather(*loading, return_exceptions=True)
+        await asyncio.gather(self.phone.close(), self.detached_calls.stop())
         await self.desk.close()
         await self.runtime.close(self.engines.all_agents)
         await self._database.close()
         self._scheduler.close()
-
-    def detach(self, call: Coroutine[Any, Any, None]) -> None:
-        """Run a call that outlives the request that opened it."""
-        task = asyncio.create_task(call)
-        self._detached_calls.add(task)
-        task.add_done_callback(self._detached_calls.discard)
 
     async def rules(self, grant: Grant, model: object) -> Rules:
         """For the agent that `model` names, if the grant reaches it."""
@@ -107,9 +108,12 @@ class Gateway:
         await self.ready()
         return self.engines.rules(self.agents[name])
 
-    async def admit(self, grant: Grant, asked: Json) -> Callable[[Link], Call]:
+    async def admit(
+        self, grant: Grant, asked: Json, *, is_our_own: bool = False
+    ) -> Callable[[Link], Call]:
         """Check the session that a client asks for. The result opens its call."""
         rules = await self.rules(grant, asked.get("model"))
+        rules = replace(rules, is_our_own=is_our_own)
         self.runtime.activate()
         additions = validate(Additions, asked.get("antiphon") or {}, "session", "antiphon")
         if not grant.is_operator and additions.thread_id not in (None, grant.thread_id):
@@ -123,13 +127,14 @@ class Gateway:
         return partial(self._open_call, rules, session, thread)
 
     def _open_call(self, rules: Rules, session: Session, thread: Thread, link: Link) -> Call:
-        engine = partial(self.engines.create, rules.agent, thread, link.lead_seconds)
+        engine = partial(self.engines.create, rules.agent, thread, link.pace)
         return Call(rules, session, thread, link, engine, self.settings.longest_call_minutes)
 
     async def _load(self) -> None:
         self.runtime.activate()
         self.runtime.transcriber = self._transcribe
         try:
+            await self.phone.open()
             await self.store.migrate()
             await migrate(self._database)
             for model in [self.runtime.model(choice) for choice in self.engines.language_models]:

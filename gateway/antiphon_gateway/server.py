@@ -8,28 +8,12 @@ from collections.abc import Callable
 
 import uvicorn
 
-from antiphon_agents import ConfigError
-
 from .app import app_for
 from .gateway import Gateway
 
 LARGEST_FRAME_BYTES = 32 * 2**20
 """Above the protocol's limits, so that an event a little too large gets an error, not a hang-up."""
 SHUTDOWN_SECONDS = 5
-
-
-def listen(host: str, port: int) -> socket.socket:
-    """Done before the models load, so that a port in use is reported at once."""
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (")[0]
-        raise ConfigError(
-            f"Cannot listen on {host} port {port}: {cause}. Choose another with --host or --port."
-        ) from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
-    return listener
 
 
 def create_server(gateway: Gateway) -> uvicorn.Server:

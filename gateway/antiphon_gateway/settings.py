@@ -12,8 +12,10 @@ from antiphon_agents import ConfigError
 from antiphon_agents.storage.data_dir import DEFAULT_DATA_DIR
 from antiphon_pipeline.speech.loading import DEFAULT_TTS, Vad
 
+from .phone.settings import PhoneSettings
 
-class Settings(BaseSettings):
+
+class Settings(BaseSettings, PhoneSettings):
     model_config = SettingsConfigDict(
         env_prefix="ANTIPHON_", env_ignore_empty=True, str_strip_whitespace=True
     )
@@ -27,7 +29,7 @@ class Settings(BaseSettings):
     upstream_url: str | None = None
     upstream_transcriber: str | None = None
     cascade_fallback: bool = False
-    longest_call_minutes: int = Field(240, ge=1)
+    longest_call_minutes: float = Field(240, gt=0, le=10_080)
     llm: str | None = None
     llm_base_url: str | None = None
     stt: str | None = None
@@ -77,4 +79,5 @@ def load_settings(**given: Any) -> Settings:
         first = error.errors()[0]
         name = str(first["loc"][0])
         source = name if given.get(name) is not None else f"ANTIPHON_{name.upper()}"
-        raise ConfigError(f"The setting {source} is invalid: {first['msg']}.") from None
+        problem = first["msg"].removeprefix("Value error, ")
+        raise ConfigError(f"The setting {source} is invalid: {problem}.") from None

@@ -39,6 +39,13 @@ journal = sa.Table(
     sa.Column("value", sa.JSON, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
 )
+phone_tickets = sa.Table(
+    "antiphon_phone_tickets",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("expires_at", sa.Double, nullable=False, index=True),
+    sa.Column("content", sa.JSON, nullable=False),
+)
 
 
 async def migrate(database: Database) -> None:

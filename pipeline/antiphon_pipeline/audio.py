@@ -29,6 +29,10 @@ class Audio:
         scaled = np.clip(waveform * FULL_SCALE, -FULL_SCALE, FULL_SCALE - 1)
         return cls(scaled.astype(np.int16), rate)
 
+    @classmethod
+    def silence(cls, seconds: float, rate: int) -> Self:
+        return cls(np.zeros(round(seconds * rate), np.int16), rate)
+
     @property
     def seconds(self) -> float:
         return len(self.samples) / self.rate
@@ -100,6 +104,10 @@ class Encoding(Enum):
         return 24_000 if self is Encoding.PCM else 8_000
 
     @property
+    def sample_bytes(self) -> int:
+        return 2 if self is Encoding.PCM else 1
+
+    @property
     def described(self) -> dict[str, object]:
         return {"type": self.value} | ({"rate": self.rate} if self is Encoding.PCM else {})
 
@@ -107,25 +115,25 @@ class Encoding(Enum):
 class Decoder:
     """From bytes in chunks of any size, even half a sample."""
 
-    def __init__(self, encoding: Encoding) -> None:
-        self.encoding = encoding
+    def __init__(self, encoding: Encoding, rate: int | None = None) -> None:
+        self.encoding, self.rate = encoding, rate or encoding.rate
         self._odd_byte = b""
 
     def decode(self, data: bytes) -> Audio:
         if self.encoding is Encoding.PCM:
             data = self._odd_byte + data
             self._odd_byte = data[len(data) & ~1 :]
-            return Audio(np.frombuffer(data, "<i2", len(data) // 2), self.encoding.rate)
+            return Audio(np.frombuffer(data, "<i2", len(data) // 2), self.rate)
         samples = _g711_samples(self.encoding)[np.frombuffer(data, np.uint8)]
-        return Audio(samples, self.encoding.rate, (self.encoding, data))
+        return Audio(samples, self.rate, (self.encoding, data))
 
 
 class Encoder:
     """To bytes, from a stream at any rate."""
 
-    def __init__(self, encoding: Encoding) -> None:
+    def __init__(self, encoding: Encoding, rate: int | None = None) -> None:
         self.encoding = encoding
-        self._resampler = Resampler(encoding.rate)
+        self._resampler = Resampler(rate or encoding.rate)
 
     def encode(self, audio: Audio) -> bytes:
         if audio.g711 and audio.g711[0] is self.encoding:

@@ -19,9 +19,6 @@ from .playout import Playout
 from .recordings import Recordings
 from .tasks import Tasks
 
-HOLD_SECONDS, HOLD_AGAIN_SECONDS = 1.2, 8.0
-"""A slow tool must not sound like a dead line, so the agent asks the caller to hold."""
-
 
 @dataclass(frozen=True)
 class Setting:

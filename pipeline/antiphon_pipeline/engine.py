@@ -55,6 +55,15 @@ class Engine(Protocol):
 
     def respond(self, options: ReplyOptions) -> None: ...
 
+    def answer_when_free(self) -> None:
+        """Reply once nobody is speaking and no tool is running."""
+
+    def recite(self, text: str) -> None:
+        """Say these words now, in place of any reply."""
+
+    def interrupt(self) -> None:
+        """As if the caller had begun to speak."""
+
     def cancel(self, reply_id: str | None = None) -> None: ...
 
     def truncate(self, item_id: str, heard_ms: int) -> None:

@@ -60,7 +60,7 @@ class Failover:
         unheard = inputs.untaken_audio
         inputs.clear()  # the cascade finds an open turn anew
         self._offset_ms = round(inputs.received_ms - unheard.seconds * 1000)
-        async with cascade.running(greets=False):
+        async with cascade.running():
             for message, audio in inputs.untranscribed:
                 inputs.finish(message.id, await cascade.transcribe(audio))
             cascade.take_over(self._bridge, debt)
@@ -98,6 +98,15 @@ class Failover:
 
     def respond(self, options: ReplyOptions) -> None:
         self._engine.respond(options)
+
+    def answer_when_free(self) -> None:
+        self._engine.answer_when_free()
+
+    def recite(self, text: str) -> None:
+        self._engine.recite(text)
+
+    def interrupt(self) -> None:
+        self._engine.interrupt()
 
     def cancel(self, reply_id: str | None = None) -> None:
         self._engine.cancel(reply_id)

@@ -61,10 +61,8 @@ class Host(ABC):
     def _recitation(self, text: str) -> Delivery: ...
 
     @asynccontextmanager
-    async def running(self, *, greets: bool = True) -> AsyncIterator[None]:
+    async def running(self) -> AsyncIterator[None]:
         async with self._tasks.running():
-            if greets and self.options.answers and self.agent.greeting:
-                self.recite(self.agent.greeting)
             self._lulls.open()
             try:
                 yield
@@ -101,6 +99,9 @@ class Host(ABC):
             reply.debt = Debt(options)
             self._answer(reply)
 
+    def answer_when_free(self) -> None:
+        self._lulls.owe_after_tools(Debt())
+
     def take_over(self, earlier: "Host", debt: Debt | None) -> None:
         """Go on with a call that another engine began."""
         self._outputs |= earlier._outputs
@@ -108,6 +109,8 @@ class Host(ABC):
             self._lulls.owe_after_tools(debt)
 
     def recite(self, text: str) -> None:
+        while self.reply:
+            self.reply.end(Outcome.CANCELLED)
         reply = self._recitation(text)
         reply.debt = Debt(words=text)
         self._release(reply)

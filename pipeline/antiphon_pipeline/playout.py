@@ -2,32 +2,42 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from .audio import Audio
 
 CHUNK_SECONDS = 0.02
 
 
+@dataclass(frozen=True)
+class Pace:
+    """How a transport takes audio."""
+
+    lead_seconds: float
+    """How far ahead of the listener it is sent."""
+    unconfirmed_seconds: Callable[[], float] = lambda: 0
+    """What the far end has yet to report as played, if it makes such reports."""
+
+
 class Playout:
     def __init__(
         self,
-        lead_seconds: float,
+        pace: Pace,
         may_speak: asyncio.Event | None = None,
         chunk_seconds: float = CHUNK_SECONDS,
     ) -> None:
-        """`lead_seconds` is how far ahead of the listener audio is sent."""
-        self._lead, self._chunk_seconds = lead_seconds, chunk_seconds
-        self._may_speak = may_speak
+        self._pace, self._chunk_seconds, self._may_speak = pace, chunk_seconds, may_speak
         self._runs_dry_at = 0.0
 
     @property
     def unheard_seconds(self) -> float:
         """Audio that has been sent, and that the listener has yet to reach."""
-        return max(0.0, self._runs_dry_at - _now())
+        return max(self._seconds_ahead, self._pace.unconfirmed_seconds())
 
     async def play(self, audio: Audio, send: Callable[[Audio], None]) -> None:
+        """By the clock alone: waiting for reports would leave gaps on a slow line."""
         for chunk in audio.chunks(self._chunk_seconds):
-            if (early := self.unheard_seconds + chunk.seconds - self._lead) > 0:
+            if (early := self._seconds_ahead + chunk.seconds - self._pace.lead_seconds) > 0:
                 await asyncio.sleep(early)
             if self._may_speak:
                 await self._may_speak.wait()
@@ -35,7 +45,13 @@ class Playout:
             send(chunk)
 
     async def drain(self) -> None:
-        await asyncio.sleep(self.unheard_seconds)
+        await asyncio.sleep(self._seconds_ahead)
+        while self._pace.unconfirmed_seconds():
+            await asyncio.sleep(CHUNK_SECONDS)
+
+    @property
+    def _seconds_ahead(self) -> float:
+        return max(0.0, self._runs_dry_at - _now())
 
 
 def _now() -> float:

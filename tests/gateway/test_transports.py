@@ -12,6 +12,7 @@ from antiphon_gateway import create_app
 from antiphon_gateway.gateway import Gateway
 from antiphon_gateway.transports.webrtc import WebRtcLink
 from antiphon_pipeline.audio import Audio, Encoding
+from antiphon_pipeline.playout import Pace
 from antiphon_pipeline.speech.base import Words
 from tests.support.caller import AUDIO, TRANSCRIBED
 from tests.support.fake_model import FakeModel
@@ -62,7 +63,7 @@ async def test_a2_a_tone_crosses_a_websocket_unharmed(encoding):
 
 
 async def test_a2_a_tone_crosses_webrtc_unharmed(monkeypatch):
-    monkeypatch.setattr(WebRtcLink, "lead_seconds", 0.9)  # so that a busy machine leaves no gap
+    monkeypatch.setattr(WebRtcLink, "pace", Pace(0.9))  # so that a busy machine leaves no gap
     async with open_gateway() as client, webrtc_call(client) as caller:
         await send_a_tone_each_way(client, caller)
     assert caller.answer.status_code == 201

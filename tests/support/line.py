@@ -19,7 +19,7 @@ from .fake_speech import fake_speech
 
 
 class Line(Caller):
-    lead_seconds = WebSocketLink.lead_seconds
+    pace = WebSocketLink.pace
     largest_event_bytes = WebSocketLink.largest_event_bytes
 
     def __init__(self, model, speech, thread):
@@ -36,7 +36,7 @@ class _Link:
     speaker = None
 
     def __init__(self, line):
-        self.lead_seconds, self.largest_event_bytes = line.lead_seconds, line.largest_event_bytes
+        self.pace, self.largest_event_bytes = line.pace, line.largest_event_bytes
         self.send = lambda event: line.take(json.loads(to_json(event)))
 
 
@@ -47,7 +47,7 @@ async def open_line(*answers, speech=None, thread=None, speculate=True, **agent_
     agent = Agent("helper", model=model, **agent_options)
     rules = Rules(agent, set(line.speech.voices), line.speech.voice(agent.voice).name)
     cascade = partial(Cascade, agent, line.thread, line.speech)
-    engine = partial(cascade, lead_seconds=line.lead_seconds, speculate=speculate)
+    engine = partial(cascade, pace=line.pace, speculate=speculate)
     call = Call(rules, rules.first_session(line.thread.id), line.thread, _Link(line), engine, 60)
 
     async def read():

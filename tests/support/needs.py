@@ -21,6 +21,10 @@ def chromium():
     return found or missing("Install Chromium to test the page.")
 
 
+def program(name, package):
+    return shutil.which(name) or missing(f"Install {name} to run this test: Debian's {package}.")
+
+
 def clips():
     if not (SPEECH_DIR and SPEECH_DIR.is_dir()):
         missing("Set ANTIPHON_SPEECH_DIR to test with recorded voices; see docs/development.md.")

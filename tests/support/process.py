@@ -5,7 +5,17 @@ import re
 import subprocess
 from contextlib import contextmanager
 
-SETTING_PREFIXES = ("ANTIPHON_", "OPENAI_", "ANTHROPIC_", "GROQ_", "DEEPSEEK_", "OLLAMA_")
+SETTING_PREFIXES = (
+    "TWILIO_",
+    "TELNYX_",
+    "PLIVO_",
+    "ANTIPHON_",
+    "OPENAI_",
+    "ANTHROPIC_",
+    "GROQ_",
+    "DEEPSEEK_",
+    "OLLAMA_",
+)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import websockets
 from antiphon_agents import Agent
 from antiphon_gateway import server
 from antiphon_gateway.gateway import Gateway
+from antiphon_gateway.network import listen
 from antiphon_gateway.settings import load_settings
 
 from .caller import Caller
@@ -34,7 +35,7 @@ async def until(condition):
 @asynccontextmanager
 async def running(web_server):
     """Yields the address."""
-    with server.listen("127.0.0.1", 0) as listener:
+    with listen("127.0.0.1", 0) as listener:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         serving = asyncio.create_task(web_server.serve([listener]))
         while not (web_server.started or serving.done()):

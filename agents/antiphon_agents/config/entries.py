@@ -32,6 +32,7 @@ class WebhookEntry(Entry):
     parameters: Data = {}
     side_effects: bool = False
     confirm: Annotated[bool | str, Field(union_mode="left_to_right")] = False
+    holding_phrase: str = ""
     timeout: Seconds = 30
 
 
@@ -117,6 +118,11 @@ class AgentEntry(SharedKeys):
     client_layer: bool = True
     engine: str = ""
     allow_direct: bool = False
+    phone_numbers: Names = []
+    transfer_targets: dict[str, str] = {}
+    allow_end_call: bool = True
+    resume_callers: bool = False
+    time_up_phrase: str = ""
 
 
 class StepEntry(Entry):

@@ -17,10 +17,11 @@ import pydantic
 import pydantic_core
 
 from ..calling import call_anything
-from ..errors import AntiphonError, ConfigError
+from ..errors import AntiphonError, ConfigError, ToolError
 from ..media import load_media
 from ..messages import Image, ToolCall, ToolResult
 from ..models.base import Model, ToolSpec
+from ..phone import digit_collector
 from ..schemas import Schema
 from ..thread import Thread
 
@@ -40,6 +41,15 @@ class ToolContext:
     agent: Agent
     in_call: bool = False
 
+    async def collect_digits(self, count: int | None = None, *, seconds: float = 15) -> str:
+        """Keys that a phone caller presses, which the model and the thread never see.
+
+        It ends at `#`, after `count` keys or at a pause, and is empty if none comes in `seconds`.
+        """
+        if not (self.in_call and (collect := digit_collector.get())):
+            raise ToolError("Only a caller on the phone can type digits.")
+        return await collect(count, seconds)
+
 
 @dataclass(frozen=True)
 class Said:
@@ -55,6 +65,7 @@ class ToolOptions(TypedDict, total=False):
     side_effects: bool
     confirm: str | bool
     timeout: float
+    holding_phrase: str
 
 
 class Tool:
@@ -70,6 +81,7 @@ class Tool:
         side_effects: bool = False,
         confirm: str | bool = False,
         timeout: float = 30,
+        holding_phrase: str = "",
     ) -> None:
         """With `parameters`, a JSON Schema, the function takes the arguments as one dict."""
         functools.update_wrapper(self, function)
@@ -81,7 +93,7 @@ class Tool:
             confirm,
             timeout,
         )
-        self._function = function
+        self.holding_phrase, self._function = holding_phrase, function
         hints = get_type_hints(function, include_extras=True)
         self._context_names = [name for name, hint in hints.items() if hint is ToolContext]
         self._arguments = Schema(self._model(hints) if parameters is None else parameters)

@@ -7,8 +7,9 @@ from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any
 
-from antiphon_agents import Thread
+from antiphon_agents import Message, Thread
 from antiphon_agents.messages import new_id
+from antiphon_agents.tools.handoff import in_charge
 from antiphon_pipeline.audio import Audio, Decoder, Encoder
 from antiphon_pipeline.engine import Engine, Refused, Unavailable
 from antiphon_pipeline.events import Emit, InputTranscribed
@@ -33,20 +34,21 @@ class Call:
         thread: Thread,
         link: Link,
         create_engine: Callable[[Emit], Engine],
-        longest_minutes: int,
+        longest_minutes: float,
     ) -> None:
         self.id, self.session_id = new_id("rtc"), new_id("sess")
         self.audience = Audience(link)
         self.has_begun, self.has_ended = asyncio.Event(), asyncio.Event()
         self._rules, self._link, self._longest_minutes = rules, link, longest_minutes
-        self._expires_at = int(time.time()) + longest_minutes * 60
+        self._expires_at = int(time.time() + longest_minutes * 60)
         self._conversation = Conversation(thread)
         self._reporter = Reporter(session, self._conversation, self.audience)
-        self._engine = create_engine(self._reporter.report)
+        self.engine = create_engine(self._reporter.report)
         self._items = ItemReader(rules, self._conversation, self._transcribe)
         self._decoder = Decoder(session.audio.input.format.encoding)
         self._one_at_a_time = asyncio.Lock()
         self._adopt(session)
+        self.greeting = in_charge(rules.agent, thread).greeting
 
     @property
     def _session(self) -> Session:
@@ -58,10 +60,12 @@ class Call:
         self.has_begun.set()
         failure = None
         try:
-            async with asyncio.timeout(self._longest_minutes * 60), self._engine.running():
+            async with asyncio.timeout(self._longest_minutes * 60), self.engine.running():
+                if self.greeting and self._session.type == "realtime":
+                    self.engine.recite(self.greeting)
                 await until_one_ends(*pumps, self.has_ended.wait())
         except* TimeoutError:
-            limit = f"The call reached its greatest length, {self._longest_minutes} minutes."
+            limit = f"The call reached its greatest length, {self._longest_minutes:g} minutes."
             failure = ApiError("session_expired", limit)
         except* Unavailable as errors:
             failure = ApiError("upstream_unavailable", str(errors.exceptions[0]), status=503)
@@ -78,7 +82,15 @@ class Call:
 
     async def hear(self, audio: Audio) -> None:
         async with self._one_at_a_time:
-            await self._engine.hear(audio)
+            await self.engine.hear(audio)
+
+    def add(self, message: Message, previous_item_id: str | None = None) -> None:
+        before = self._conversation.insert(message, previous_item_id)
+        if message.role == "system":
+            self._adopt(self._session)
+        else:
+            self.engine.add(message, before)
+        self._reporter.announce(message)
 
     async def receive(self, text: str | bytes, sender: Link | None = None) -> None:
         """Carry out one event, or answer its sender with an error."""
@@ -102,11 +114,11 @@ class Call:
     async def _carry_out(self, event: client.ClientEvent) -> None:
         match event:
             case client.AppendAudio():
-                await self._engine.hear(self._decoder.decode(event.audio))
+                await self.engine.hear(self._decoder.decode(event.audio))
             case client.CommitAudio():
-                await self._engine.commit_input()
+                await self.engine.commit_input()
             case client.ClearAudio():
-                self._engine.clear_input()
+                self.engine.clear_input()
                 self._reporter.send("input_audio_buffer.cleared")
             case client.SessionUpdate():
                 self._adopt(self._rules.update(self._session, event.session))
@@ -122,7 +134,7 @@ class Call:
             case client.CreateResponse():
                 await self._create_response(event.response)
             case client.CancelResponse():
-                self._engine.cancel(event.response_id)
+                self.engine.cancel(event.response_id)
             case client.ClearOutput():
                 self._clear_output()
 
@@ -133,26 +145,21 @@ class Call:
         if response and session.audio.output.format.encoding is not old.output.format.encoding:
             response.follow_format(session)
         self._reporter.session = session
-        self._engine.configure(call_options(session, self._conversation.notes))
+        self.engine.configure(call_options(session, self._conversation.notes))
 
     async def _transcribe(self, data: bytes) -> tuple[str, float]:
         audio = Decoder(self._decoder.encoding).decode(data)
-        return await self._engine.transcribe(audio), audio.seconds
+        return await self.engine.transcribe(audio), audio.seconds
 
     async def _create_item(self, event: client.CreateItem) -> None:
         message, audio_seconds = await self._items.read(event.item)
-        before = self._conversation.insert(message, event.previous_item_id)
-        if message.role == "system":
-            self._adopt(self._session)
-        else:
-            self._engine.add(message, before)
-        self._reporter.announce(message)
+        self.add(message, event.previous_item_id)
         if audio_seconds is not None:
             self._reporter.report(InputTranscribed(message, audio_seconds))
 
     def _retrieve_item(self, item_id: str) -> None:
         item = as_item(self._conversation.get(item_id, "item_retrieve_invalid_item_id"))
-        if audio := self._engine.recording(item_id):
+        if audio := self.engine.recording(item_id):
             side = (
                 self._session.audio.input if item["role"] == "user" else self._session.audio.output
             )
@@ -165,13 +172,13 @@ class Call:
     def _delete_item(self, item_id: str) -> None:
         self._conversation.get(item_id, "item_delete_invalid_item_id")
         self._conversation.remove(item_id)
-        self._engine.remove(item_id)
+        self.engine.remove(item_id)
         self._adopt(self._session)
         self._reporter.send("conversation.item.deleted", item_id=item_id)
 
     def _truncate_item(self, item_id: str, heard_ms: int) -> None:
         self._conversation.get(item_id, "item_truncate_invalid_item_id")
-        self._engine.truncate(item_id, heard_ms)
+        self.engine.truncate(item_id, heard_ms)
         cut = {"item_id": item_id, "content_index": 0, "audio_end_ms": heard_ms}
         self._reporter.send("conversation.item.truncated", **cut)
 
@@ -183,14 +190,14 @@ class Call:
         notes = self._conversation.notes if history is None else ()
         options = reply_options(session, notes, is_aside=overrides.conversation == "none")
         request = ResponseRequest(session, overrides.metadata)
-        self._engine.respond(replace(options, history=history, request=request))
+        self.engine.respond(replace(options, history=history, request=request))
 
     def _clear_output(self) -> None:
         if not self._link.speaker:
             message = "output_audio_buffer.clear is for WebRTC. Here, send response.cancel."
             raise ApiError("invalid_value", message, "type")
         if self._reporter.response and self._reporter.response.is_sounding:
-            self._engine.cancel()  # which clears it, since audio is only just ahead of the listener
+            self.engine.cancel()  # which clears it, since audio is only just ahead of the listener
         else:
             response_id = self._reporter.last_response_id
             self._reporter.send("output_audio_buffer.cleared", response_id=response_id)

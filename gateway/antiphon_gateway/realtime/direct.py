@@ -53,7 +53,7 @@ def direct_routes(gateway: Gateway) -> APIRouter:
             raise ApiError("already_attached", "This call is attended already.", "call_id", 409)
         attended.add(call_id)
         attendant = Attendant(agent, thread, gateway.engines.upstream, call_id)
-        gateway.detach(attend(call_id, attendant))
+        gateway.detached_calls.start(attend(call_id, attendant))
         try:
             await attendant.attached
         except Lost as error:

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from antiphon_agents.messages import new_id
 from antiphon_pipeline.audio import Audio
+from antiphon_pipeline.playout import Pace
 
 from ..errors import ApiError, Json
 
@@ -21,8 +22,7 @@ class Speaker(Protocol):
 
 
 class Link(Protocol):
-    lead_seconds: float
-    """How far ahead of the listener to send audio."""
+    pace: Pace
     largest_event_bytes: int
 
     @property

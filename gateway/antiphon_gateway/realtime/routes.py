@@ -27,7 +27,7 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
         )
         answer = await link.answer(offer)
         call = open_call(link)
-        gateway.detach(switchboard.hold(call, link.serve(call)))
+        gateway.detached_calls.start(switchboard.hold(call, link.serve(call)))
         return Response(
             answer, 201, {"Location": f"{request.url.path}/{call.id}"}, "application/sdp"
         )

@@ -30,6 +30,8 @@ class Rules:
     voices: Collection[str]
     default_voice: str
     """The agent's own, if it has one."""
+    is_our_own: bool = False
+    """The client is a part of the gateway, as on the phone."""
 
     def first_session(self, thread_id: str | None) -> Session:
         output = {"voice": self.default_voice}
@@ -51,7 +53,7 @@ class Rules:
         return any(name in agent.toolbox for agent in reachable(self.agent))
 
     def require_layer(self, param: str) -> None:
-        if not self.agent.client_layer:
+        if not (self.agent.client_layer or self.is_our_own):
             message = "This agent takes no instructions or tools from its clients."
             raise ApiError("invalid_value", message, param)
 

@@ -18,6 +18,7 @@ from aiortc.mediastreams import MediaStreamError
 from pydantic_core import to_json
 
 from antiphon_agents.errors import first_line
+from antiphon_pipeline.playout import Pace
 
 from ..errors import ApiError, Json
 from ..realtime.call import Call
@@ -36,7 +37,7 @@ LARGEST_BACKLOG_BYTES = 8 * 2**20
 
 
 class WebRtcLink:
-    lead_seconds = 0.06
+    pace = Pace(0.06)
     """The browser has a jitter buffer of its own, so this only has to feed the next packets."""
     largest_event_bytes = 2**18
 

@@ -8,6 +8,8 @@ from fastapi import WebSocket, WebSocketDisconnect
 from fastapi.responses import JSONResponse
 from pydantic_core import to_json
 
+from antiphon_pipeline.playout import Pace
+
 from ..auth import bearer_token
 from ..errors import ApiError, Json
 from ..realtime.call import Call
@@ -26,7 +28,7 @@ GONE = (WebSocketDisconnect, RuntimeError, OSError)
 
 
 class WebSocketLink:
-    lead_seconds = 0.12
+    pace = Pace(0.12)
     largest_event_bytes = 2**20
     """What common clients accept by default."""
     speaker = None

@@ -9,6 +9,7 @@ from antiphon_agents.realtime.wire import behaviour
 
 from ..options import ReplyOptions
 from ..output import Output
+from ..playout import Pace
 from . import session
 from .connection import Connection, Json, Lost, open_connection
 from .engine import Bridge
@@ -19,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 class Attendant(Bridge):
     def __init__(self, agent: Agent, thread: Thread, upstream: Upstream, call_id: str) -> None:
-        super().__init__(agent, thread, upstream, lambda _: None, lead_seconds=1)
+        super().__init__(agent, thread, upstream, lambda _: None, pace=Pace(1))
         self.attached: asyncio.Future[None] = asyncio.Future()
         self._url = upstream.sideband_url(call_id)
         self._session = session.response_fields(self.agent, self.options.reply)
@@ -34,6 +35,8 @@ class Attendant(Bridge):
     async def attend(self) -> None:
         """Until the call ends."""
         async with self.running():
+            if self.agent.greeting:
+                self.recite(self.agent.greeting)
             await self._has_ended.wait()
 
     async def _stay_connected(self) -> None:

@@ -25,7 +25,7 @@ from ..events import Emit, Failed, Outcome
 from ..host import Host
 from ..options import CallOptions, Debt, ReplyOptions
 from ..output import Output
-from ..playout import Playout
+from ..playout import Pace, Playout
 from . import session
 from .apart import transcribe_apart
 from .connection import Connection, Json, Lost, describe, open_connection
@@ -56,10 +56,10 @@ class Bridge(Host):
         upstream: Upstream,
         emit: Emit,
         *,
-        lead_seconds: float,
+        pace: Pace,
         patience_seconds: float = PATIENCE_SECONDS,
     ) -> None:
-        super().__init__(agent, thread, emit, Playout(lead_seconds, chunk_seconds=lead_seconds / 2))
+        super().__init__(agent, thread, emit, Playout(pace, chunk_seconds=pace.lead_seconds / 2))
         self._upstream, self._patience = upstream, patience_seconds
         self._connection: Connection | None = None
         self._is_connected = asyncio.Event()
@@ -102,8 +102,8 @@ class Bridge(Host):
         return self.reply.debt if self.reply else self._lulls.debt or other
 
     @asynccontextmanager
-    async def running(self, *, greets: bool = True) -> AsyncIterator[None]:
-        async with super().running(greets=greets):
+    async def running(self) -> AsyncIterator[None]:
+        async with super().running():
             self._tasks.create_task(self._stay_connected())
             try:
                 yield

@@ -20,8 +20,9 @@ from antiphon_agents.tools.confirmation import AWAITING, confirmed_again
 
 from .. import events
 from ..audio import Audio, Decoder, Encoding
-from ..delivery import HOLD_AGAIN_SECONDS, HOLD_SECONDS, Delivery, Setting
+from ..delivery import Delivery, Setting
 from ..events import Failed, Outcome
+from ..holding import holding_phrases
 from ..options import ReplyOptions
 from ..output import Output
 from ..usage import SpeechUsage
@@ -145,12 +146,11 @@ class Relay(Delivery):
         history = self._thread.messages
         confirmed = [c.id for c in ours.values() if confirmed_again(c, history, agent.toolbox)]
         running = bridge.runner.start(list(ours), confirmed)
-        holding = agent.holding_phrase if self.options.spoken else ""
-        seconds = HOLD_AGAIN_SECONDS if self._placed else HOLD_SECONDS
-        while holding and not (await asyncio.wait([running], timeout=seconds))[0]:
-            self._ask(holding)
+        for seconds, phrase in holding_phrases(agent, ours.values(), has_spoken=bool(self._placed)):
+            if not self.options.spoken or (await asyncio.wait([running], timeout=seconds))[0]:
+                break
+            self._ask(phrase)
             await self._outcome()
-            seconds = HOLD_AGAIN_SECONDS
         results = await running
         await bridge.after_tools()
         return results

@@ -32,12 +32,9 @@ class Tape:
 
     @property
     def bytes_per_ms(self) -> int:
-        return self._encoder.encoding.rate // 1000 * self._sample_bytes
-
-    @property
-    def _sample_bytes(self) -> int:
-        return 2 if self._encoder.encoding is Encoding.PCM else 1
+        return self._encoder.encoding.rate // 1000 * self._encoder.encoding.sample_bytes
 
     def _position(self, ms: float) -> int:
-        samples_since = round((self.end_ms - ms) * self._encoder.encoding.rate / 1000)
-        return max(0, len(self._data) - samples_since * self._sample_bytes)
+        encoding = self._encoder.encoding
+        samples_since = round((self.end_ms - ms) * encoding.rate / 1000)
+        return max(0, len(self._data) - samples_since * encoding.sample_bytes)

@@ -15,7 +15,7 @@ from ..delivery import Delivery
 from ..events import Emit, InputCommitted, InputTranscribed, Outcome, TurnTimed
 from ..host import Host
 from ..options import CallOptions, Debt, ReplyOptions
-from ..playout import Playout
+from ..playout import Pace, Playout
 from ..speech.base import Hints, Speech, Voice
 from ..speech.whole import pieces
 from .language import AUTO, voice_for
@@ -42,11 +42,11 @@ class Cascade(Host):
         speech: Speech,
         emit: Emit,
         *,
-        lead_seconds: float,
+        pace: Pace,
         speculate: bool = True,
     ) -> None:
         may_speak = asyncio.Event()
-        super().__init__(agent, thread, emit, Playout(lead_seconds, may_speak))
+        super().__init__(agent, thread, emit, Playout(pace, may_speak))
         self._speech, self._speculate = speech, speculate
         self._share = Share(speech.load)
         self._listener = Listener(speech, self._share, self, self._tasks, emit, may_speak)
@@ -67,8 +67,8 @@ class Cascade(Host):
         return self._listener.received_ms
 
     @asynccontextmanager
-    async def running(self, *, greets: bool = True) -> AsyncIterator[None]:
-        async with super().running(greets=greets):
+    async def running(self) -> AsyncIterator[None]:
+        async with super().running():
             if self.options.answers:
                 self._tasks.create_task(self._tool_loop(self.options.reply).warm_up())
             try:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass
 
@@ -10,8 +10,8 @@ from antiphon_agents import Agent, AntiphonError, TextDelta, ToolCall, ToolResul
 from antiphon_agents.models.base import Usage
 from antiphon_agents.tool_loop import ClientCall, Step
 
-from ..delivery import HOLD_AGAIN_SECONDS, HOLD_SECONDS
 from ..events import Failed
+from ..holding import holding_phrases
 from ..output import Output
 from ..phrases import PhraseSplitter
 from .stopwatch import Stage
@@ -55,6 +55,7 @@ class Script:
         self._output: Output | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._characters = 0
+        self._running: list[ToolCall] = []
 
     async def write(
         self, steps: AsyncGenerator[Step], before_tool: Callable[[ToolCall], Awaitable[None]]
@@ -65,7 +66,7 @@ class Script:
                     self._follow(step)
                     if isinstance(step, ToolCall):
                         await before_tool(step)
-                        self._wait_for_tools()
+                        self._wait_for_tool(step)
                     elif self._characters > LONGEST_REPLY_CHARACTERS:
                         self.usage += Usage(hit_limit=True)
                         break
@@ -87,6 +88,7 @@ class Script:
             case Usage():
                 self.usage += step
             case ToolResult():
+                self._running.clear()
                 self._stop_timer()
                 self._lap("tools")
             case ToolCall() | ClientCall():
@@ -107,15 +109,22 @@ class Script:
         self._say(self._splitter.feed(text) if self._spoken else [text])
         self._after(STALL_SECONDS, lambda: self._say(self._splitter.flush_sentence()))
 
-    def _wait_for_tools(self) -> None:
+    def _wait_for_tool(self, call: ToolCall) -> None:
+        self._running.append(call)
         if self._spoken:
-            self._after(HOLD_AGAIN_SECONDS if self.outputs else HOLD_SECONDS, self._ask_to_hold)
+            self._hold(
+                holding_phrases(self._speaker(), self._running, has_spoken=bool(self.outputs))
+            )
 
-    def _ask_to_hold(self) -> None:
-        self._lap("tools")
-        self._write_text(self._speaker().holding_phrase)
-        self._end_output()
-        self._wait_for_tools()
+    def _hold(self, phrases: Iterator[tuple[float, str]]) -> None:
+        def say(phrase: str) -> None:
+            self._lap("tools")
+            self._write_text(phrase)
+            self._end_output()
+            self._hold(phrases)
+
+        if due := next(phrases, None):
+            self._after(due[0], lambda: say(due[1]))
 
     def _say(self, phrases: list[str]) -> None:
         for phrase in phrases:

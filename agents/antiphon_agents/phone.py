@@ -1,0 +1,36 @@
+"""Phone numbers as people write them, and a tool's way to the keypad."""
+
+import re
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+
+from .errors import ConfigError
+
+NUMBER = re.compile(r"\+?[0-9*#]{1,32}")
+SIP_ADDRESS = re.compile(r"sip:[\w.+%*-]+@[\w.:\[\]-]+(;[\w.=-]+)*", re.ASCII)
+SEPARATORS = re.compile(r"\(0\)|[\s()./\u200e\u200f\u202a-\u202e\u2010-\u2015-]")
+"""With the dashes and direction marks that come along from a contact list."""
+
+digit_collector: ContextVar[Callable[[int | None, float], Awaitable[str]] | None] = ContextVar(
+    "digit_collector", default=None
+)
+
+
+def plain_number(written: str) -> str:
+    """Without spaces, dashes and brackets. What is no number stays as it is."""
+    plain = SEPARATORS.sub("", written)
+    return plain if NUMBER.fullmatch(plain) else written.strip()
+
+
+def number_key(written: str) -> str:
+    """Carriers differ over the plus sign."""
+    return plain_number(written).removeprefix("+").casefold()
+
+
+def dial_target(written: object) -> str:
+    target = plain_number(str(written))
+    if not (NUMBER.fullmatch(target) or SIP_ADDRESS.fullmatch(target)):
+        raise ConfigError(
+            f"{written!r:.80} should be a phone number, or like sip:sales@example.com."
+        )
+    return target

@@ -1,0 +1,114 @@
+"""Connecting a caller by phone. None of these lines has a buffer or a network delay of its own."""
+
+import asyncio
+import base64
+import json
+import random
+import struct
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing
+from xml.etree import ElementTree
+
+import httpx2
+import websockets
+from aiortp import RtpPacket, is_rtcp
+from aiosipua import SipUAC, SipUAS, UdpSipTransport, build_sdp
+from twilio.request_validator import RequestValidator
+
+from antiphon_gateway.network import bind_udp, receive_datagrams
+from antiphon_pipeline.audio import Audio, Decoder, Encoder, Encoding
+
+from .caller import Caller
+from .wires import in_background
+
+TOKEN = "benchmark"
+HOST = "127.0.0.1"
+
+
+@asynccontextmanager
+async def _after_greeting(
+    caller: Caller, send: Callable[[Audio], Awaitable[None]], *receiving
+) -> AsyncIterator[Caller]:
+    async with in_background(caller.run_microphone(send), *receiving):
+        await caller.ear.next_sound(0, float("inf"))
+        await caller.ear.silence(0.6)
+        yield caller
+
+
+@asynccontextmanager
+async def twilio(port: int) -> AsyncIterator[Caller]:
+    caller, encoder, decoder = Caller(), Encoder(Encoding.PCMU), Decoder(Encoding.PCMU)
+    url, form = f"http://{HOST}:{port}/phone/twilio", {"CallSid": uuid.uuid4().hex}
+    headers = {"X-Twilio-Signature": RequestValidator(TOKEN).compute_signature(url, form)}
+    async with httpx2.AsyncClient(trust_env=False) as http:
+        twiml = ElementTree.fromstring((await http.post(url, data=form, headers=headers)).content)
+
+    async def send(audio: Audio) -> None:
+        payload = base64.b64encode(encoder.encode(audio)).decode()
+        await socket.send(json.dumps({"event": "media", "media": {"payload": payload}}))
+
+    async def receive() -> None:
+        async for text in socket:
+            match json.loads(text):
+                case {"event": "media", "media": {"payload": payload}}:
+                    caller.ear.play(decoder.decode(base64.b64decode(payload)))
+                case {"event": "mark"}:
+                    await socket.send(text)
+
+    async with websockets.connect(twiml.find("Connect/Stream").get("url"), proxy=None) as socket:
+        await socket.send(json.dumps({"event": "start", "start": {"streamSid": "MZ"}}))
+        async with _after_greeting(caller, send, receive()):
+            yield caller
+
+
+@asynccontextmanager
+async def audiosocket(port: int) -> AsyncIterator[Caller]:
+    caller, encoder, decoder = Caller(), Encoder(Encoding.PCM, 8000), Decoder(Encoding.PCM, 8000)
+    reader, writer = await asyncio.open_connection(HOST, port)
+
+    async def send(audio: Audio) -> None:
+        data = encoder.encode(audio)
+        writer.write(struct.pack("!BH", 0x10, len(data)) + data)
+
+    async def receive() -> None:
+        while True:
+            caller.ear.play(decoder.decode((await reader.readexactly(323))[3:]))
+
+    with closing(writer):
+        writer.write(b"\x01\x00\x10" + uuid.uuid4().bytes)
+        async with _after_greeting(caller, send, receive()):
+            yield caller
+
+
+@asynccontextmanager
+async def sip(port: int, loss: float = 0) -> AsyncIterator[Caller]:
+    """With `loss`, as many packets again come one place late."""
+    caller, encoder, decoder = Caller(), Encoder(Encoding.PCMU), Decoder(Encoding.PCMU)
+    number, late = 0, []
+
+    def receive(data: bytes, _: object) -> None:
+        if not is_rtcp(data):
+            caller.ear.play(decoder.decode(RtpPacket.parse(data).payload))
+
+    async def send(audio: Audio) -> None:
+        nonlocal number
+        number, fate = number + 1, random.random()
+        packet = RtpPacket(0, 0, number, number * 160, 1, encoder.encode(audio)).serialize()
+        if fate >= 2 * loss:
+            for each in (packet, *late):
+                rtp.sendto(each, call.sdp_answer.rtp_address)
+            late.clear()
+        elif fate >= loss:
+            late.append(packet)
+
+    client = SipUAC(transport := UdpSipTransport((HOST, 0)))
+    await (agent := SipUAS(transport, uac=client)).start()
+    with closing(await receive_datagrams(bind_udp(HOST, 0), receive)) as rtp:
+        offer = build_sdp(HOST, rtp.get_extra_info("sockname")[1], 0, "PCMU")
+        call = client.send_invite(f"sip:1@{HOST}", f"sip:2@{HOST}", (HOST, port), offer)
+        await call.wait_answered()
+        async with _after_greeting(caller, send):
+            yield caller
+        call.hangup(client)
+    await agent.stop()

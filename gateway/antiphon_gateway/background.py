@@ -1,0 +1,31 @@
+"""Tasks that outlive whatever started them. One that fails disturbs no other."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from typing import Any
+
+logger = logging.getLogger(__name__)
+
+
+class Background:
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._finish)
+        return task
+
+    async def stop(self, grace_seconds: float = 0) -> None:
+        if self._tasks and grace_seconds:
+            await asyncio.wait(self._tasks, timeout=grace_seconds)
+        while running := list(self._tasks):
+            for task in running:
+                task.cancel()
+            await asyncio.wait(running)
+
+    def _finish(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and task.exception():
+            logger.error("A call failed", exc_info=task.exception())

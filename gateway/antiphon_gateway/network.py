@@ -1,0 +1,76 @@
+"""Addresses and listening sockets."""
+
+import asyncio
+import socket
+from collections.abc import Callable, Iterable
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+
+from antiphon_agents import ConfigError
+
+Address = tuple[str, int]
+
+
+class _Datagrams(asyncio.DatagramProtocol):
+    def __init__(self, take: Callable[[bytes, Address], None]) -> None:
+        self._take = take
+
+    def datagram_received(self, data: bytes, addr: Address) -> None:
+        self._take(data, addr[:2])
+
+
+async def receive_datagrams(
+    bound: socket.socket, take: Callable[[bytes, Address], None]
+) -> asyncio.DatagramTransport:
+    loop = asyncio.get_running_loop()
+    return (await loop.create_datagram_endpoint(lambda: _Datagrams(take), sock=bound))[0]
+
+
+def as_address(host: str) -> IPv4Address | IPv6Address | None:
+    try:
+        return ip_address(host)
+    except ValueError:
+        return None
+
+
+def is_allowed(host: str, networks: Iterable[IPv4Network | IPv6Network]) -> bool:
+    address = as_address(host)
+    return address is not None and any(address in network for network in networks)
+
+
+def family_of(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
+def bind_udp(host: str, port: int) -> socket.socket:
+    bound = socket.socket(family_of(host), socket.SOCK_DGRAM)
+    try:
+        if bound.family == socket.AF_INET6:  # as for TCP, so that no address comes in disguise
+            bound.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+        bound.bind((host, port))
+    except OSError:
+        bound.close()
+        raise
+    return bound
+
+
+def our_address_towards(host: str) -> str:
+    """Asks the routing table, and sends nothing."""
+    with socket.socket(family_of(host), socket.SOCK_DGRAM) as probe:
+        probe.connect((host, 9))
+        return str(probe.getsockname()[0])
+
+
+def cannot_listen(host: str, port: int, error: OSError, setting: str) -> ConfigError:
+    cause = (error.strerror or str(error)).partition(" (")[0]
+    return ConfigError(
+        f"Cannot listen on {host} port {port}: {cause}. Choose another with {setting}."
+    )
+
+
+def listen(host: str, port: int, setting: str = "--host or --port") -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=family_of(host))
+    except OSError as error:
+        raise cannot_listen(host, port, error, setting) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener

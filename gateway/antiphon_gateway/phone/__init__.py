@@ -1,0 +1,1 @@
+"""Phone calls: carriers, Asterisk and SIP."""

@@ -1,0 +1,154 @@
+"""A phone call. It is a client of the ordinary call, on behalf of a caller who has only a line."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+from antiphon_agents import Agent, Message, ToolResult
+from antiphon_agents.phone import digit_collector
+from antiphon_pipeline.audio import Audio
+
+from ..errors import ApiError, Json
+from ..realtime.call import Call
+from ..realtime.link import Link
+from .controls import Controls, Order
+from .keypad import Keypad
+from .line import Line, LineFault
+
+logger = logging.getLogger(__name__)
+
+TIME_UP_SECONDS = 8
+"""Before the greatest length, for the agent to say so."""
+
+
+def transfer_failure(outcome: str) -> str:
+    reasons = {"busy": "the line is busy", "no-answer": "nobody answered"}
+    reason = reasons.get(outcome, "the call did not go through")
+    return f"(The transfer failed: {reason}. The caller is back with you.)"
+
+
+class PhoneCall:
+    largest_event_bytes = 2**20
+
+    def __init__(
+        self, open_call: Callable[[Link], Call], line: Line, agent: Agent, controls: Controls
+    ) -> None:
+        self.speaker, self.pace = line, line.pace
+        self._line, self._agent, self._controls = line, agent, controls
+        self._orders: asyncio.Queue[tuple[Json, Json]] = asyncio.Queue()
+        """Calls to our tools, each with its response. The next is made only after an answer."""
+        self._recital: asyncio.Future[Json] | None = None
+        self._is_leaving = False
+        self.call = open_call(self)
+        self._keypad = Keypad(
+            self.call.engine.interrupt, lambda keys: self._tell(f"(keypad) {keys}")
+        )
+
+    async def run(self, note: str, longest_seconds: float, timeout_seconds: float) -> None:
+        """The agent answers `note` first, if there is one. Raises ApiError if its engine fails."""
+        digit_collector.set(self._keypad.collect)
+        watches = self._watch_length(longest_seconds), self._watch_media(timeout_seconds)
+        await self.call.run(self._carry(), self._listen(), self._obey(note), *watches)
+
+    def send(self, event: Json) -> None:
+        if event["type"] != "response.done":
+            return
+        response = event["response"]
+        if self._recital and not self._recital.done():
+            self._recital.set_result(response)
+        for item in response["output"]:
+            if item["type"] == "function_call" and self._controls.offers(item["name"]):
+                self._orders.put_nowait((item, response))
+
+    async def _carry(self) -> None:
+        self._line.on_key, self._line.on_hold = self._press, self.call.engine.interrupt
+        try:
+            await self._line.run()
+        except* LineFault as faults:
+            logger.warning("Ending a phone call: %s.", faults.exceptions[0])
+        finally:
+            self._keypad.close()
+
+    async def _listen(self) -> None:
+        while True:
+            audio = await self._line.inbox.get()
+            is_muted = self._is_leaving or self._keypad.is_private
+            await self.call.hear(Audio.silence(audio.seconds, audio.rate) if is_muted else audio)
+
+    def _press(self, key: str) -> None:
+        if not self._is_leaving:
+            self._keypad.press(key)
+
+    def _tell(self, text: str) -> None:
+        if not self._is_leaving:
+            self._add(Message.of("user", text))
+            self.call.engine.answer_when_free()
+
+    def _add(self, message: Message) -> None:
+        try:
+            self.call.add(message)
+        except ApiError as error:
+            logger.warning("Ending a phone call: %s", error)
+            self.call.hang_up()
+
+    async def _obey(self, note: str) -> None:
+        """Until the agent has left the call."""
+        if note:
+            self._tell(note)
+        while not await self._carry_out(*await self._orders.get()):
+            pass
+
+    async def _carry_out(self, item: Json, response: Json) -> bool:
+        def answer(output: str, *, is_error: bool = False) -> None:
+            result = ToolResult(item["call_id"], output, is_error)
+            self._add(Message("tool", (result,), name=item["name"]))
+
+        try:
+            order = self._controls.read(item["name"], item["arguments"])
+        except ApiError as error:
+            answer(str(error), is_error=True)
+            self.call.engine.answer_when_free()
+            return False
+        if not await self._finishes_speaking(order, response):
+            answer("The caller spoke up, so this was not done.")
+            return False
+        answer(f"Calling {order.name}." if order.name else "The call is over.")
+        return await self._leave(order)
+
+    async def _finishes_speaking(self, order: Order, response: Json) -> bool:
+        has_spoken = any(item["type"] == "message" for item in response["output"])
+        if response["status"] != "cancelled" and order.last_words and not has_spoken:
+            response = await self._say(order.last_words)
+        return bool(response["status"] != "cancelled")
+
+    async def _leave(self, order: Order) -> bool:
+        self._is_leaving = True
+        await self._line.drain()
+        if order.name and (why := await self._line.transfer(self._controls.targets[order.name])):
+            self._is_leaving = False
+            self._tell(transfer_failure(why))
+        return self._is_leaving
+
+    async def _say(self, words: str) -> Json:
+        """The response, once it has been heard or cut off."""
+        self.call.engine.recite(words)
+        self._recital = asyncio.Future()
+        return await self._recital
+
+    async def _watch_length(self, seconds: float) -> None:
+        closing = min(TIME_UP_SECONDS, seconds / 2)
+        await asyncio.sleep(seconds - closing)
+        self._is_leaving = True
+        with suppress(TimeoutError):
+            async with asyncio.timeout(closing * 0.95):
+                if self._agent.time_up_phrase:
+                    await self._say(self._agent.time_up_phrase)
+                await self._line.drain()
+
+    async def _watch_media(self, seconds: float) -> None:
+        line, clock = self._line, asyncio.get_running_loop().time
+        line.alive_at = clock()
+        while (left := line.alive_at + seconds - clock()) > 0 or line.is_held or self._is_leaving:
+            await asyncio.sleep(left if left > 0 else seconds)
+        logger.warning("Ending a phone call: no audio has come for %g s.", seconds)

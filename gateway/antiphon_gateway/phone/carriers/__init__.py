@@ -1,0 +1,1 @@
+"""Carriers that stream a call over a WebSocket."""
