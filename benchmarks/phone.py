@@ -50,13 +50,14 @@ async def main() -> None:
         name: np.array([(turn.latency or scenes.PATIENCE_SECONDS) * 1000 for turn in each])
         for name, each in turns.items()
     }
-    count = sum(len(words(clip.text)) for clip in clips)
+    texts = [clip.text or "" for clip in clips]
+    count = sum(len(words(text)) for text in texts)
     print(f"{len(clips)} clips, {count} words")
     print(
         "| Line | Median | p90 | Median difference on a clip | Word errors |\n|---|---|---|---|---|"
     )
     for name, each in turns.items():
-        errors = sum(word_errors(c.text, t.transcript) for c, t in zip(clips, each, strict=True))
+        errors = sum(word_errors(a, b.transcript) for a, b in zip(texts, each, strict=True) if a)
         median, p90 = np.percentile(waits[name], [50, 90])
         added = np.median(waits[name] - waits["WebSocket"])
         print(

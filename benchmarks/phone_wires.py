@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import httpx2
 import websockets
 from aiortp import RtpPacket, is_rtcp
-from aiosipua import SipUAC, SipUAS, UdpSipTransport, build_sdp
+from aiosipua import Dialog, SipMessage, build_sdp, parse_sdp, serialize_sdp
 from twilio.request_validator import RequestValidator
 
 from antiphon_gateway.network import bind_udp, receive_datagrams
@@ -97,18 +97,32 @@ async def sip(port: int, loss: float = 0) -> AsyncIterator[Caller]:
         packet = RtpPacket(0, 0, number, number * 160, 1, encoder.encode(audio)).serialize()
         if fate >= 2 * loss:
             for each in (packet, *late):
-                rtp.sendto(each, call.sdp_answer.rtp_address)
+                rtp.sendto(each, address)
             late.clear()
         elif fate >= loss:
             late.append(packet)
 
-    client = SipUAC(transport := UdpSipTransport((HOST, 0)))
-    await (agent := SipUAS(transport, uac=client)).start()
-    with closing(await receive_datagrams(bind_udp(HOST, 0), receive)) as rtp:
+    def request(method: str, body: str = "") -> None:
+        message = dialog.create_request(method, via_host=HOST)
+        message.text = body
+        if method == "ACK":
+            message.set_header("CSeq", "1 ACK")
+        signalling.sendto(bytes(message), (HOST, port))
+
+    dialog, answers = (
+        Dialog(uuid.uuid4().hex, "1", "", f"sip:1@{HOST}", f"sip:2@{HOST}"),
+        asyncio.Queue(),
+    )
+    signalling = await receive_datagrams(
+        bind_udp(HOST, 0), lambda data, _: answers.put_nowait(data)
+    )
+    with closing(signalling), closing(await receive_datagrams(bind_udp(HOST, 0), receive)) as rtp:
         offer = build_sdp(HOST, rtp.get_extra_info("sockname")[1], 0, "PCMU")
-        call = client.send_invite(f"sip:1@{HOST}", f"sip:2@{HOST}", (HOST, port), offer)
-        await call.wait_answered()
+        request("INVITE", serialize_sdp(offer))
+        while (answer := SipMessage.parse(await answers.get())).status_code < 200:
+            pass
+        dialog.remote_tag, address = answer.to_addr.tag, parse_sdp(answer.text).rtp_address
+        request("ACK")
         async with _after_greeting(caller, send):
             yield caller
-        call.hangup(client)
-    await agent.stop()
+        request("BYE")

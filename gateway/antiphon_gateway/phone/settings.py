@@ -1,4 +1,4 @@
-"""The operator's settings for phone calls. docs/phone.md describes each."""
+"""The operator's settings for phone calls. docs/phone.md leads to each."""
 
 import re
 from ipaddress import ip_network
