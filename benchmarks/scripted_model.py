@@ -10,6 +10,8 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.responses import StreamingResponse
 
+from antiphon_agents.models.alternation import BEGIN
+
 FIRST_TOKEN_SECONDS = 0.25
 TOKENS_PER_SECOND = 60
 TOKEN = re.compile(r" ?\w{1,7}|[^\w ]")
@@ -39,7 +41,8 @@ class ScriptedModel:
     def last_transcript(self) -> str:
         """All that the caller said, as the latest request has it."""
         messages = self.requests[-1] if self.requests else []
-        return " ".join(message["content"] for message in messages if message["role"] == "user")
+        said = (message["content"] for message in messages if message["role"] == "user")
+        return " ".join(text for text in said if text != BEGIN.text)
 
     async def _answer(self, request: Request) -> StreamingResponse:
         body = await request.json()

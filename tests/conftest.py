@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from antiphon_agents import StorageError, runtime
 from tests.support.process import SETTING_PREFIXES
 from tests.support.virtual_time import VirtualTimeLoop
 
@@ -24,5 +25,17 @@ def own_folder_and_environment(tmp_path, monkeypatch):
             del os.environ[name]
     monkeypatch.chdir(tmp_path)
     yield
+    runtime._active.set(None)  # which a command leaves behind
     os.environ.clear()
     os.environ.update(before)
+
+
+@pytest.fixture(autouse=True)
+def no_database_in_virtual_time(request, monkeypatch):
+    """Its thread takes real time, which the clock would jump over."""
+
+    async def unavailable(_):
+        raise StorageError("There is no database.")
+
+    if request.node.get_closest_marker("virtual_time"):
+        monkeypatch.setattr(runtime.Runtime, "knowledge", unavailable)

@@ -4,11 +4,15 @@ from .agent import Agent, prompt
 from .config.loading import load_agents
 from .errors import AntiphonError, ConfigError, InputError, ModelError, StorageError, ToolError
 from .events import Event, Failure, Reply, Start
+from .knowledge.records import Passage
 from .memory.summarizer import Summarizer
 from .memory.window import ContextHandler, SlidingWindow
 from .messages import Audio, Image, Message, Text, ToolCall, ToolResult
 from .models.base import Reasoning, TextDelta
 from .models.providers import create_model
+from .research.angles import Angle
+from .research.research import Research
+from .research.sources.mcp import McpSearch
 from .symposium.members import Member
 from .symposium.records import SymposiumResult
 from .symposium.symposium import Symposium
@@ -24,6 +28,7 @@ from .workflows.workflow import Workflow
 
 __all__ = [
     "Agent",
+    "Angle",
     "AntiphonError",
     "Audio",
     "ConfigError",
@@ -32,12 +37,15 @@ __all__ = [
     "Failure",
     "Image",
     "InputError",
+    "McpSearch",
     "McpServer",
     "Member",
     "Message",
     "ModelError",
+    "Passage",
     "Reasoning",
     "Reply",
+    "Research",
     "SlidingWindow",
     "Start",
     "Step",

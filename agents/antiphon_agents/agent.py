@@ -4,20 +4,24 @@ import logging
 import re
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .answer import Input, answer
+from .consulting.consultation import Kind
 from .consulting.telling import with_defaults
-from .consulting.tools import PANEL_TOOLS
+from .consulting.tools import PANEL_TOOLS, RESEARCH_TOOLS, search_documents
 from .errors import ConfigError, suggest
 from .events import Event, Failure, Reply
+from .knowledge.files import existing_root
 from .memory.window import ContextHandler, SlidingWindow
 from .models.base import ToolSpec
 from .models.providers import ModelChoice
 from .phone import dial_target, plain_number
 from .realtime.direct import RealtimeSession, mint
 from .realtime.upstream import Upstream
+from .research.research import Research
 from .runtime import current_runtime
 from .schemas import Output
 from .storage.key_value import KeyValue
@@ -55,6 +59,12 @@ class Agent:
     output: Any = None
     output_attempts: int = 3
     symposium: "Symposium | None" = None
+
+    documents: Iterable[Any] = ()
+    research: Research | bool | None = None
+    learn: bool = True
+    approve_knowledge: bool = False
+    knowledge_days: float | None = None
 
     model: ModelChoice = None
     models: Mapping[str, ModelChoice] | None = None
@@ -110,6 +120,8 @@ class Agent:
         self.transfer_targets = {
             name: dial_target(target) for name, target in (self.transfer_targets or {}).items()
         }
+        if self.knowledge_days is not None and not self.knowledge_days > 0:
+            raise ConfigError("knowledge_days must be above 0, or left out.")
         if self.language:
             self.language = _language_code(self.language)
         self.toolbox = Toolbox([*self.tools, *marked_methods(self), *map(Handoff, self.handoffs)])
@@ -118,6 +130,12 @@ class Agent:
         self.phrases = with_defaults(self.panel_phrases)
         if self.symposium:
             self.use_symposium(self.symposium)
+        given = [self.documents] if isinstance(self.documents, str | Path) else self.documents
+        self.documents = tuple(map(existing_root, given))
+        if self.documents:
+            self.use_documents()
+        if self.research:
+            self._use_research()
 
     def __repr__(self) -> str:
         return f"Agent({self.name!r})"
@@ -159,6 +177,25 @@ class Agent:
         self.symposium = symposium
         for panel_tool in PANEL_TOOLS:
             self.toolbox.add(panel_tool)
+
+    def use_documents(self) -> None:
+        """For one whose documents were added to the index, and are not among its options."""
+        self._add_unless_taken([search_documents])
+        if self.research is None:
+            self._use_research()
+
+    def _use_research(self) -> None:
+        self.research = self.research if isinstance(self.research, Research) else Research()
+        self._add_unless_taken(RESEARCH_TOOLS)
+
+    def _add_unless_taken(self, tools: Iterable[Tool]) -> None:
+        for each in (each for each in tools if each.name not in self.toolbox):
+            self.toolbox.add(each)
+
+    @property
+    def consults(self) -> list[Kind]:
+        kinds: dict[Kind, object] = {"symposium": self.symposium, "research": self.research}
+        return [kind for kind, option in kinds.items() if option]
 
     def remove_tool(self, name: str) -> None:
         self.toolbox.remove(name)

@@ -5,15 +5,16 @@ import os
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 from anyio.from_thread import start_blocking_portal
 
 from .models.base import Model
+from .models.local import LocalModel
 from .models.providers import Endpoint, ModelChoice, create_model, default_model_name
 from .realtime.upstream import is_openais
-from .storage.base import Store
 from .storage.data_dir import data_dir_from_environment
 from .storage.key_value import KeyValue, KeyValueStore
 from .thread import Threads
@@ -21,6 +22,8 @@ from .thread import Threads
 if TYPE_CHECKING:
     from .agent import Agent
     from .consulting.consultation import Consultations
+    from .knowledge.base import KnowledgeBase
+    from .storage.sql import SqlStore
 
 Result = TypeVar("Result")
 
@@ -28,7 +31,7 @@ Result = TypeVar("Result")
 class Runtime:
     def __init__(
         self,
-        open_store: Callable[[], Store],
+        open_store: Callable[[], "SqlStore"],
         llm: str | None,
         llm_base_url: str | None,
         upstream_url: str | None,
@@ -40,6 +43,7 @@ class Runtime:
         self._models: dict[str | Endpoint, Model] = {}
         self._loaded: list[Model] = []
         self._own_stores: dict[int, Threads] = {}
+        self._knowledge: KnowledgeBase | None = None
         self.transcriber: Callable[[Any], Awaitable[str]] | None = None
         """From 16 kHz samples. A gateway lends its own, so that Whisper is loaded only once."""
         self.consultations: Consultations | None = None
@@ -52,12 +56,27 @@ class Runtime:
 
     @cached_property
     def threads(self) -> Threads:
-        return Threads(self._open_store())
+        return Threads(self._store)
+
+    @cached_property
+    def _store(self) -> "SqlStore":
+        return self._open_store()
 
     def threads_in(self, store: KeyValue | None) -> Threads:
         if store is None:
             return self.threads
         return self._own_stores.setdefault(id(store), Threads(KeyValueStore(store)))
+
+    async def knowledge(self) -> "KnowledgeBase":
+        """In the database of the threads. Its libraries are imported on first use."""
+        if not self._knowledge:
+            module = await asyncio.to_thread(import_module, f"{__package__}.knowledge.base")
+            await self._store.migrate()
+            self._knowledge = self._knowledge or module.KnowledgeBase(self._store.database)
+        return self._knowledge
+
+    def is_embedded(self, choice: ModelChoice) -> bool:
+        return isinstance(self.model(choice), LocalModel)
 
     def model(self, choice: ModelChoice) -> Model:
         if isinstance(choice, Endpoint):
@@ -86,6 +105,9 @@ class Runtime:
             await threads.close()
         for agent in agents:
             await agent.toolbox.close()
+            for source in getattr(agent.research, "sources", ()):
+                if close := getattr(source, "close", None):
+                    await close()
         for model in (*self._models.values(), *self._loaded):
             await model.close()
 
@@ -119,7 +141,7 @@ def run_blocking(work: Callable[[], Awaitable[Result]]) -> Result:
         return portal.call(run)
 
 
-def _store_from_environment() -> Store:
+def _store_from_environment() -> "SqlStore":
     from .storage.database import Database
     from .storage.sql import SqlStore
 

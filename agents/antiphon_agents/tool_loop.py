@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 
 from .asking import ask, supervisor
 from .briefing import Layer, brief
-from .consulting.consultation import awaited_ids
-from .consulting.requests import requested_calls
+from .consulting.remembering import calls_without_model
 from .errors import AntiphonError, ConfigError, ModelError
 from .messages import Message, Thought, ToolCall, ToolResult
 from .models.base import Model, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
@@ -86,7 +85,7 @@ class ToolLoop:
         """Tools start only when the consumer asks for the step after their calls."""
         self._history, self._rounds, self._briefed = history, [], None
         await prepare(self.agent, self._thread)
-        wanted = [] if self._layer.is_aside else self._calls_the_user_wants()
+        wanted = [] if self._layer.is_aside else await self._calls_the_user_wants()
         while True:
             this = _Round(calls=list(wanted))
             if not wanted:
@@ -115,12 +114,12 @@ class ToolLoop:
             self.agent, wanted = in_charge(self._first_agent, self._thread), []
             await prepare(self.agent, self._thread)
 
-    def _calls_the_user_wants(self) -> list[ToolCall]:
+    async def _calls_the_user_wants(self) -> list[ToolCall]:
         """They follow from the user's own words, so no model is asked."""
         confirmed = confirmation.confirmed_calls(self._history, self.agent.toolbox)
-        if confirmed or not self.agent.symposium or supervisor.get():
+        if confirmed or supervisor.get():
             return confirmed
-        return requested_calls(self._history, is_awaiting=bool(awaited_ids(self._thread)))
+        return await calls_without_model(self.agent, self._thread, self._history)
 
     @property
     def _model(self) -> Model:

@@ -11,10 +11,12 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Route
 
 from antiphon_agents import Agent, AntiphonError
 
 from .api.consultations import consultation_routes
+from .api.knowledge import knowledge_routes
 from .api.tasks import task_routes
 from .api.threads import thread_routes
 from .assistant import assistant
@@ -22,6 +24,7 @@ from .audio.speech import speech_routes
 from .audio.transcriptions import transcription_routes
 from .errors import ApiError, Json, as_api_error
 from .gateway import Gateway
+from .mcp.http import McpEndpoint
 from .realtime.direct import direct_routes
 from .realtime.models import model_routes
 from .realtime.routes import realtime_routes
@@ -39,6 +42,7 @@ ROUTES = (
     task_routes,
     thread_routes,
     consultation_routes,
+    knowledge_routes,
 )
 PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"
@@ -75,6 +79,7 @@ def app_for(gateway: Gateway) -> FastAPI:
     for routes in ROUTES:
         app.include_router(routes(gateway))
     app.include_router(gateway.phone.routes())
+    app.router.routes.append(Route("/mcp", McpEndpoint(gateway)))
     app.mount("/static", StaticFiles(directory=str(STATIC)))
 
     @app.get("/")

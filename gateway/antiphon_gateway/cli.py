@@ -2,30 +2,43 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from antiphon_agents import Agent, AntiphonError, ConfigError, Symposium, load_agents
-from antiphon_agents.errors import suggest
-from antiphon_agents.symposium.symposium import as_consulted_by
+from antiphon_agents import Agent, Symposium
+from antiphon_agents.consulting.consultation import Kind
+from antiphon_agents.consulting.inquiry import Inquiry
+from antiphon_agents.research.angles import Depth
 
 from . import server
-from .assistant import assistant
 from .banner import banner
 from .commands import chat as chatting
 from .commands import consult as consulting
 from .commands import evaluate as evaluating
+from .commands.knowledge import knowledge
+from .commands.options import (
+    AgentName,
+    App,
+    DatabaseUrl,
+    DataDir,
+    Llm,
+    LlmBaseUrl,
+    agents_in,
+    choose,
+    errors_in_one_line,
+    flag,
+    settings_of,
+)
 from .commands.questions import read_questions
 from .commands.terminal import open_runtime
 from .gateway import Gateway
 from .network import listen
-from .settings import Settings, load_settings
 
 cli = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+cli.add_typer(knowledge, name="knowledge")
 
 
 @cli.callback()
@@ -36,19 +49,7 @@ def main() -> None:
         logging.getLogger(package).setLevel(logging.INFO)
 
 
-def _flag(name: str, description: str) -> Any:
-    default = Settings.model_fields[name].default
-    return typer.Option(help=description, show_default=default is not None and str(default))
-
-
-App = Annotated[
-    Path | None, typer.Argument(help="An antiphon.yaml, or a Python file that defines agents.")
-]
-DataDir = Annotated[Path | None, _flag("data_dir", "For the key and the database.")]
-Llm = Annotated[str | None, _flag("llm", "The language model, as provider:model.")]
-LlmBaseUrl = Annotated[str | None, _flag("llm_base_url", "The address of that model's server.")]
-DatabaseUrl = Annotated[str | None, _flag("database_url", "In place of SQLite.")]
-AgentName = Annotated[str | None, typer.Option(help="Which one, if not the first.")]
+ResearchDepth = Annotated[Depth | None, typer.Option(help="How many angles research takes.")]
 SymposiumFile = Annotated[Path | None, typer.Option(help="Its YAML, in place of the agent's.")]
 
 
@@ -56,25 +57,25 @@ SymposiumFile = Annotated[Path | None, typer.Option(help="Its YAML, in place of 
 def serve(
     context: typer.Context,
     app: App = None,
-    host: Annotated[str | None, _flag("host", "The address to listen on.")] = None,
-    port: Annotated[int | None, _flag("port", "The port to listen on.")] = None,
+    host: Annotated[str | None, flag("host", "The address to listen on.")] = None,
+    port: Annotated[int | None, flag("port", "The port to listen on.")] = None,
     data_dir: DataDir = None,
     llm: Llm = None,
     llm_base_url: LlmBaseUrl = None,
-    stt: Annotated[str | None, _flag("stt", "The transcriber. Whisper base by default.")] = None,
-    tts: Annotated[str | None, _flag("tts", "The voice.")] = None,
-    vad: Annotated[str | None, _flag("vad", "The speech detector: silero or webrtc.")] = None,
-    stt_base_url: Annotated[str | None, _flag("stt_base_url", "A hosted one's server.")] = None,
-    tts_base_url: Annotated[str | None, _flag("tts_base_url", "A hosted one's server.")] = None,
-    engine: Annotated[str | None, _flag("engine", "What answers: cascade or bridge.")] = None,
-    upstream_url: Annotated[str | None, _flag("upstream_url", "The bridge's WebSocket.")] = None,
+    stt: Annotated[str | None, flag("stt", "The transcriber. Whisper base by default.")] = None,
+    tts: Annotated[str | None, flag("tts", "The voice.")] = None,
+    vad: Annotated[str | None, flag("vad", "The speech detector: silero or webrtc.")] = None,
+    stt_base_url: Annotated[str | None, flag("stt_base_url", "A hosted one's server.")] = None,
+    tts_base_url: Annotated[str | None, flag("tts_base_url", "A hosted one's server.")] = None,
+    engine: Annotated[str | None, flag("engine", "What answers: cascade or bridge.")] = None,
+    upstream_url: Annotated[str | None, flag("upstream_url", "The bridge's WebSocket.")] = None,
     database_url: DatabaseUrl = None,
 ) -> None:
     """Serve agents. Each flag is also ANTIPHON_<NAME>, in the environment or in .env."""
-    with _errors_in_one_line():
-        settings = _settings(context)
+    with errors_in_one_line():
+        settings = settings_of(context)
         listener = listen(settings.host, settings.port)  # before the models, to fail at once
-        gateway = Gateway([*_agents(app).values()], settings)
+        gateway = Gateway([*agents_in(app).values()], settings)
 
     def announce() -> None:
         typer.echo(banner(gateway, listener.getsockname()[1]))
@@ -96,9 +97,9 @@ def chat(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Talk to an agent in the terminal. Its threads are the ones that `serve` uses."""
-    with _errors_in_one_line():
-        settings = _settings(context)
-        if not chatting.chat(_choose(_agents(app), agent), thread, settings):
+    with errors_in_one_line():
+        settings = settings_of(context)
+        if not chatting.chat(choose(agents_in(app), agent), thread, settings):
             raise typer.Exit(1)
 
 
@@ -109,16 +110,22 @@ def consult(
     app: App = None,
     agent: AgentName = None,
     symposium: SymposiumFile = None,
+    research: Annotated[bool, typer.Option("--research", help="In place of the panel.")] = False,
+    depth: ResearchDepth = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Do not recall an answer.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole result.")] = False,
+    data_dir: DataDir = None,
     llm: Llm = None,
     llm_base_url: LlmBaseUrl = None,
+    database_url: DatabaseUrl = None,
 ) -> None:
-    """Put a question to a symposium, and watch its phases."""
-    with _errors_in_one_line():
-        settings, agents = _settings(context), _agents(app)
-        panel = _panel(agents, agent, symposium)
+    """Put a question to a symposium or to research, and watch its phases."""
+    with errors_in_one_line():
+        settings, agents = settings_of(context), agents_in(app)
+        chosen, kind = _consultant(agents, agent, symposium, wants_research=research or bool(depth))
+        inquiry = Inquiry(chosen, kind, question, depth=depth, fresh=fresh)
         with open_runtime(settings, agents.values()) as (portal, _):
-            portal.call(consulting.consult, panel, question, as_json)
+            portal.call(consulting.consult, inquiry, as_json)
 
 
 @cli.command("eval")
@@ -128,42 +135,47 @@ def evaluate(
     app: App = None,
     agent: AgentName = None,
     symposium: SymposiumFile = None,
+    research: Annotated[bool, typer.Option("--research", help="In place of the panel.")] = False,
+    depth: ResearchDepth = None,
+    data_dir: DataDir = None,
     llm: Llm = None,
     llm_base_url: LlmBaseUrl = None,
+    database_url: DatabaseUrl = None,
 ) -> None:
-    """Score one model alone, a majority vote and the symposium."""
-    with _errors_in_one_line():
-        settings, agents, questions = _settings(context), _agents(app), read_questions(file)
-        panel = _panel(agents, agent, symposium)
+    """Score one model alone against a majority vote and the symposium, or against research."""
+    with errors_in_one_line():
+        settings, agents, questions = settings_of(context), agents_in(app), read_questions(file)
+        chosen, kind = _consultant(agents, agent, symposium, wants_research=research or bool(depth))
         with open_runtime(settings, agents.values()) as (portal, _):
-            portal.call(evaluating.evaluate, panel, questions)
+            portal.call(evaluating.evaluate, Inquiry(chosen, kind, "?", depth=depth), questions)
 
 
-def _settings(context: typer.Context) -> Settings:
-    return load_settings(**{k: v for k, v in context.params.items() if k in Settings.model_fields})
+@cli.command()
+def mcp(
+    context: typer.Context,
+    app: App = None,
+    agent: AgentName = None,
+    data_dir: DataDir = None,
+    llm: Llm = None,
+    llm_base_url: LlmBaseUrl = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Serve research and knowledge to a coding assistant, on stdio. The project is this folder."""
+    from .mcp.stdio import serve_stdio
+
+    with errors_in_one_line():
+        settings, agents = settings_of(context), agents_in(app)
+        first = choose(agents, agent)
+        with open_runtime(settings, agents.values()) as (portal, runtime):
+            portal.call(serve_stdio, {first.name: first} | agents, runtime)
 
 
-def _agents(app: Path | None) -> dict[str, Agent]:
-    return load_agents(app) if app else {assistant.name: assistant}
-
-
-def _choose(agents: dict[str, Agent], name: str | None) -> Agent:
-    if name and name not in agents:
-        raise ConfigError(f"There is no agent {name!r}. {suggest(name, agents)}")
-    return agents[name or next(iter(agents))]
-
-
-def _panel(agents: dict[str, Agent], name: str | None, file: Path | None) -> Symposium:
-    if file:
-        return Symposium.from_yaml(file, agents=agents.values())
-    name = name or next((agent.name for agent in agents.values() if agent.symposium), None)
-    return as_consulted_by(_choose(agents, name), in_call=False)
-
-
-@contextmanager
-def _errors_in_one_line() -> Iterator[None]:
-    try:
-        yield
-    except AntiphonError as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from None
+def _consultant(
+    agents: dict[str, Agent], name: str | None, file: Path | None, *, wants_research: bool
+) -> tuple[Agent, Kind]:
+    if file:  # which is on trial, so no agent learns from it
+        panel = Symposium.from_yaml(file, agents=agents.values())
+        return Agent(f"file:{panel.name}", symposium=panel, learn=False), "symposium"
+    able = (a.name for a in agents.values() if (a.research if wants_research else a.consults))
+    chosen = choose(agents, name or next(able, None))
+    return chosen, "research" if wants_research or chosen.consults == ["research"] else "symposium"

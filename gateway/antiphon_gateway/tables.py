@@ -30,6 +30,9 @@ consultations = sa.Table(
     sa.Column("phase", sa.Text),
     sa.Column("result", sa.JSON),
     sa.Column("error", sa.JSON),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("depth", sa.Text),
+    sa.Column("entry_id", sa.Text),
 )
 journal = sa.Table(
     "antiphon_consultation_journal",

@@ -17,7 +17,8 @@ def after_consult(output="At work."):
 
 
 def call_for(said, earlier=EARLIER, is_awaiting=False):
-    calls = requested_calls([*earlier, Message.of("user", said)], is_awaiting=is_awaiting)
+    history, tools = [*earlier, Message.of("user", said)], ["consult", "research"]
+    calls = requested_calls(history, tools, is_awaiting=is_awaiting, can_rate=True)
     return calls[0] if calls else None
 
 
@@ -88,3 +89,19 @@ def test_with_no_question_the_next_turn_is_it():
 def test_while_the_panel_works(said, earlier, tool):
     call = call_for(said, earlier, is_awaiting=True)
     assert (call and call.name) == tool
+
+
+@pytest.mark.parametrize(
+    ("said", "name"),
+    [
+        ("Research this: why is ice slippery?", "research"),
+        ("Could you check the manual, why is ice slippery?", "research"),
+        ("Research shows that ice is slippery.", None),
+        ("Look up my order.", None),
+        ("That's wrong.", None),
+    ],
+)
+def test_a_request_for_research(said, name):
+    call = call_for(said)
+    assert (call and call.name) == name
+    assert not call or json.loads(call.arguments)["question"] == "why is ice slippery?"

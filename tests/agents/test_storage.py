@@ -1,4 +1,5 @@
 import asyncio
+import re
 import sqlite3
 import sys
 from contextlib import closing
@@ -9,6 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from antiphon_agents import Agent, Image, Message, StorageError, Thread, ToolCall, ToolResult
+from antiphon_agents.knowledge import tables as knowledge
 from antiphon_agents.storage import sql
 from antiphon_agents.storage.database import Database
 from antiphon_agents.thread import Threads
@@ -67,9 +69,12 @@ async def test_changes_wait_out_a_database_that_is_down():
 
 async def test_the_migrations_build_the_tables_that_the_code_uses():
     def differences(connection):
-        options = {"include_name": lambda name, *_: not (name or "").endswith("_version")}
+        def is_declared(name, kind, _):
+            return kind != "table" or not re.search("_version$|^antiphon_words", name)
+
+        options = {"include_name": is_declared}
         context = MigrationContext.configure(connection, opts=options)
-        return compare_metadata(context, [sql.metadata, tables.metadata])
+        return compare_metadata(context, [sql.metadata, tables.metadata, knowledge.metadata])
 
     database = Database(None)
     await sql.SqlStore(database).migrate()

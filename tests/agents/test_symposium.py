@@ -195,7 +195,7 @@ async def test_an_applications_agent_keeps_only_the_tools_that_look_things_up():
     clerk.use_symposium(panel(Member("clerk", agent=clerk)))
     result = await clerk.symposium.ainvoke("Get a second opinion on my rent.")
     assert {spec.name for request in model.requests for spec in request.tools} == {"look"}
-    assert model.shown(0)[0][1].startswith("Be exact.") and len(clerk.toolbox) == 7
+    assert model.shown(0)[0][1].startswith("Be exact.") and len(clerk.toolbox) == 8
     assert result.phases[0].contributions[0].tools[0].result == "There is no tool named 'pay'."
 
 

@@ -17,7 +17,7 @@ PACKAGE = FOLDER / "node_modules/@openai/agents-realtime"
 async def setting(gateway, url):
     if not PACKAGE.is_dir():
         needs.missing("Install Node.js and npm, and run `make test` again.")
-    words = "hello weather story stop billing".split()  # noqa: SIM905
+    words = "hello weather story stop billing".split()
     sounds = {word: base64.b64encode(speech(word).samples).decode() for word in words}
     return {"url": url, "apiKey": await gateway.mint(), "sounds": sounds}
 

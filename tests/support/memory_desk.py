@@ -3,7 +3,6 @@
 import asyncio
 from dataclasses import replace
 
-from antiphon_agents import Agent
 from antiphon_agents.runtime import current_runtime
 from antiphon_agents.symposium.journal import Journal
 from antiphon_gateway.consultations.desk import Desk
@@ -35,9 +34,9 @@ class MemoryDesk(Desk):
         self.ledger, self._queue, self._thread, self._tasks = _Ledger(), self, thread, []
         current_runtime().consultations = self
 
-    async def start(self, agent: Agent, *arguments, **options):
-        self.agents[agent.name] = agent
-        return await super().start(agent, *arguments, **options)
+    async def start(self, inquiry):
+        self.agents[inquiry.agent.name] = inquiry.agent
+        return await super().start(inquiry)
 
     async def add(self, key, caller):
         self._tasks.append(asyncio.create_task(self._work_on(key)))

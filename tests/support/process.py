@@ -6,6 +6,7 @@ import subprocess
 from contextlib import contextmanager
 
 SETTING_PREFIXES = (
+    "NIA_",
     "TWILIO_",
     "TELNYX_",
     "PLIVO_",

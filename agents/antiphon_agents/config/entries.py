@@ -6,7 +6,8 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from ..errors import ConfigError
 from ..models.providers import check_model_name
-from .panel_entries import SymposiumOrFile
+from ..research.angles import Kind
+from .panel_entries import MAPPING, TEXT_OR_MAPPING, SymposiumOrFile, Text
 from .yaml_file import Count, Data, Entry, Expanded, Seconds, Temperature
 
 
@@ -18,7 +19,9 @@ def _model_name(name: str) -> str:
 
 
 ModelName = Annotated[Expanded, AfterValidator(_model_name)]
-Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+Names = Annotated[list[str], ONE_OR_MORE]
+Places = Annotated[list[Expanded], ONE_OR_MORE]
 
 
 class WebhookEntry(Entry):
@@ -81,6 +84,36 @@ class MemoryEntry(Entry):
     checkpoint_interval: Count = 1
 
 
+class McpSourceEntry(Entry):
+    mcp: Expanded | list[Expanded]
+    tool: str
+    argument: str = ""
+    kind: Kind = "documents"
+    headers: dict[str, Expanded] = {}
+    env: dict[str, Expanded] = {}
+    timeout: Seconds = 30
+
+
+class AngleEntry(Entry):
+    focus: str
+    sources: Names = []
+    depth: str = ""
+    secondary: bool = False
+
+
+class ResearchEntry(Entry):
+    project: Expanded = ""
+    repositories: Places = []
+    sources: list[Annotated[Text | Annotated[McpSourceEntry, MAPPING], TEXT_OR_MAPPING]] = []
+    libraries: dict[str, Expanded] = {}
+    angles: dict[str, AngleEntry] = {}
+    depth: str = ""
+    model: ModelName = ""
+    secondary_model: ModelName = ""
+    deadline: Seconds = 1
+    token_budget: Count = 1
+
+
 class SharedKeys(Entry):
     description: str = ""
     tools: list[ToolEntry] = []
@@ -98,6 +131,13 @@ class AgentEntry(SharedKeys):
     output: Data = {}
     output_attempts: Count = 1
     symposium: SymposiumOrFile = ""
+    documents: Places = []
+    research: Annotated[
+        Annotated[bool, Tag("<text>")] | Annotated[ResearchEntry, MAPPING], TEXT_OR_MAPPING
+    ] = False
+    learn: bool = True
+    approve_knowledge: bool = False
+    knowledge_days: Seconds = 1
     model_timeout: Seconds = 1
     temperature: Temperature = 1
     max_output_tokens: Count = 1

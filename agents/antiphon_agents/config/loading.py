@@ -15,6 +15,7 @@ from ..workflows.workflow import Workflow
 from .entries import AppEntry, McpEntry, MemoryEntry, SharedKeys, ToolEntry, WebhookEntry
 from .panels import PanelReader
 from .python_file import find_object, import_file
+from .research import knowledge_options
 from .yaml_file import blaming, read_yaml
 
 
@@ -48,7 +49,8 @@ class _YamlApp:
                 self._workflows[name] = Workflow(name, steps, **self._options(flow, key))
         for name, entry in app.agents.items():
             with blaming(file, key := f"agents.{name}"):
-                self.agents[name] = Agent(name, **self._options(entry, key))
+                options = self._options(entry, key) | knowledge_options(entry, file.parent)
+                self.agents[name] = Agent(name, **options)
         for name, entry in app.agents.items():
             with blaming(file, f"agents.{name}.handoffs"):
                 for target in entry.handoffs:

@@ -1,4 +1,4 @@
-"""A question that the panel works on in the background, and what runs it."""
+"""A question for the panel or for research, worked on in the background, and what runs it."""
 
 from __future__ import annotations
 
@@ -7,12 +7,17 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from ..knowledge.records import Recalled
+from ..research.angles import Depth
+from ..research.records import ResearchResult
 from ..symposium.records import PhaseName, Progress, SymposiumResult
 from ..thread import Thread
 
 if TYPE_CHECKING:
-    from ..agent import Agent
+    from .inquiry import Inquiry
 
+Kind = Literal["symposium", "research"]
+Result = SymposiumResult | ResearchResult | Recalled
 Status = Literal["queued", "running", "completed", "failed", "cancelled"]
 OPEN: tuple[Status, ...] = ("queued", "running")
 AWAITED = "consultation:"
@@ -30,8 +35,12 @@ class Consultation:
     created_at: float
     status: Status = "queued"
     phase: PhaseName | None = None
-    result: SymposiumResult | None = None
+    result: Result | None = None
     error: str | None = None
+    kind: Kind = "symposium"
+    depth: Depth | None = None
+    entry_id: str | None = None
+    """Of the knowledge that it recalled or led to."""
 
     @property
     def is_open(self) -> bool:
@@ -47,10 +56,8 @@ class ConsultationUpdate:
 
 
 class Consultations(Protocol):
-    async def start(
-        self, agent: Agent, thread: Thread | None, question: str, background: str, *, in_call: bool
-    ) -> Consultation:
-        """Raises BusyError if too many are waiting."""
+    async def start(self, inquiry: Inquiry) -> Consultation:
+        """It has ended already if it was recalled. Raises BusyError if too many are waiting."""
 
     async def find(self, consultation_id: str) -> Consultation | None: ...
 

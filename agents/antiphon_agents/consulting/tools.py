@@ -1,16 +1,21 @@
-"""The tools that come with a symposium."""
+"""The tools that come with a symposium, with research and with documents."""
+
+from typing import Literal
 
 from ..asking import supervisor
-from ..errors import BusyError
+from ..errors import BusyError, ToolError
+from ..knowledge.records import Recalled
 from ..models.base import Model
 from ..models.local import LocalModel
 from ..runtime import current_runtime
-from ..tools.function import Said, Tool, ToolContext
-from .consultation import Consultation, as_task, awaited, stop_awaiting
-from .requests import CANCEL, CHECK, NO_QUESTION
-from .telling import CONSULT, digest
+from ..tools.function import Said, Tool, ToolContext, tool
+from .consultation import Consultation, Kind, awaited, stop_awaiting
+from .remembering import LAST_ENTRY, caller_of
+from .requests import CANCEL, CHECK, NO_QUESTION, RATE
+from .telling import CONSULT, RESEARCH, digest, phrases_for, with_source
 
 WAITING_SECONDS = 3600
+SHOWN_PASSAGES, SHOWN_TO_EMBEDDED = 5, 2
 
 
 class PanelTool(Tool):
@@ -31,39 +36,87 @@ async def consult(context: ToolContext, question: str, background: str = "") -> 
         question: The question, complete by itself. The panel does not see the conversation.
         background: Facts from the conversation that bear on it.
     """
-    from ..symposium.symposium import as_consulted_by
+    return await _consult(context, "symposium", question, background)
 
-    agent, desk = context.agent, current_runtime().consultations
-    if not question.strip():
-        return Said(agent.phrases["what_question"], NO_QUESTION)
-    if not (desk and context.in_call):
-        symposium = as_consulted_by(agent, in_call=context.in_call)
-        return digest(await symposium.ainvoke(as_task(question, background)))
-    try:
-        await desk.start(agent, context.thread, question, background, in_call=True)
-    except BusyError as error:
-        return Said(agent.phrases["busy"], str(error))
-    note = "The panel is at work, and the user will be told its answer. Carry on meanwhile."
-    return Said(agent.phrases["started"], note)
+
+async def research(context: ToolContext, question: str, background: str = "") -> str | Said:
+    """Have a question researched in the documents and code, and cross-checked. It takes a while.
+
+    Use it when one search did not settle the matter, or when the user asks for research.
+
+    Args:
+        question: The question, complete by itself, and without the user's personal details.
+        background: Facts from the conversation that bear on it.
+    """
+    return await _consult(context, "research", question, background)
 
 
 async def check(context: ToolContext) -> Said:
-    """Tell the user how far the panel has got."""
+    """Tell the user how far the panel or the research has got."""
     stages = [
-        (each.phase or "queued") if each.is_open else "ready" for each in await _awaited(context)
+        phrases_for(each.kind, context.agent.phrases)[
+            (each.phase or "queued") if each.is_open else "ready"
+        ]
+        for each in await _awaited(context)
     ]
-    words = " ".join(context.agent.phrases[stage] for stage in dict.fromkeys(stages or ["none"]))
+    words = " ".join(dict.fromkeys(stages)) or context.agent.phrases["none"]
     return Said(words, words)
 
 
 async def cancel(context: ToolContext) -> Said:
-    """Call off the latest question to the panel, when the user no longer wants its answer."""
-    desk, waiting = current_runtime().consultations, await _awaited(context)
-    if desk and waiting:
+    """Call off the latest consultation or research, when the user no longer wants its answer."""
+    desk, words = current_runtime().consultations, context.agent.phrases["none"]
+    if desk and (waiting := await _awaited(context)):
         stop_awaiting(context.thread, waiting[-1].id)
         await desk.cancel(waiting[-1].id)
-    words = context.agent.phrases["cancelled" if waiting else "none"]
+        words = phrases_for(waiting[-1].kind, context.agent.phrases)["cancelled"]
     return Said(words, words)
+
+
+async def rate(context: ToolContext, verdict: Literal["correct", "partial", "incorrect"]) -> Said:
+    """Record what the user says of the latest answer from the panel or from research."""
+    if not (entry_id := context.thread.notes.get(LAST_ENTRY)):
+        raise ToolError("That answer was not kept, so there is nothing to rate.")
+    entries = (await current_runtime().knowledge()).entries
+    await entries.vote(entry_id, str(caller_of(context.thread)), verdict)
+    return Said(context.agent.phrases["rated"], f"The user finds the answer {verdict}.")
+
+
+@tool
+async def search_documents(context: ToolContext, query: str) -> str:
+    """Search the documents for a fact. Answer from what they say, and name the source.
+
+    Args:
+        query: What you want to know, in a sentence.
+    """
+    agent, runtime = context.agent, current_runtime()
+    library = (await runtime.knowledge()).library
+    await library.freshen(agent.name, agent.documents)
+    count = SHOWN_TO_EMBEDDED if runtime.is_embedded(agent.model) else SHOWN_PASSAGES
+    found = await library.search(agent.name, query, count)
+    return "\n\n".join(f"Source: {p.label}\n{p.text}" for p in found) or "Nothing was found."
+
+
+async def _consult(context: ToolContext, kind: Kind, question: str, background: str) -> str | Said:
+    from .inquiry import Inquiry
+
+    desk, phrases = current_runtime().consultations, phrases_for(kind, context.agent.phrases)
+    if not question.strip():
+        return Said(phrases["what_question"], NO_QUESTION)
+    inquiry = Inquiry(context.agent, kind, question, background, context.thread, context.in_call)
+    try:
+        result = (
+            (await desk.start(inquiry)).result
+            if desk and context.in_call
+            else (await inquiry.answer())[0]
+        )
+    except BusyError as error:
+        return Said(phrases["busy"], str(error))
+    if isinstance(result, Recalled):
+        words = result.spoken if context.in_call else result.final
+        return Said(with_source(words, result, phrases), digest(result))
+    note = "It is under way, and the user will be told the answer. Carry on meanwhile."
+    return digest(result) if result else Said(phrases["started"], note)
 
 
 async def _awaited(context: ToolContext) -> list[Consultation]:
@@ -71,8 +124,6 @@ async def _awaited(context: ToolContext) -> list[Consultation]:
     return await awaited(context.thread, desk) if desk else []
 
 
-PANEL_TOOLS = (
-    PanelTool(consult, name=CONSULT, timeout=WAITING_SECONDS),
-    PanelTool(check, name=CHECK),
-    PanelTool(cancel, name=CANCEL),
-)
+_SHARED = PanelTool(check, name=CHECK), PanelTool(cancel, name=CANCEL), PanelTool(rate, name=RATE)
+PANEL_TOOLS = PanelTool(consult, name=CONSULT, timeout=WAITING_SECONDS), *_SHARED
+RESEARCH_TOOLS = PanelTool(research, name=RESEARCH, timeout=WAITING_SECONDS), *_SHARED

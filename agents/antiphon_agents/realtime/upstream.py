@@ -14,7 +14,7 @@ KEYWORD_TRANSCRIBERS = ("gpt-transcribe", "gpt-live-transcribe")
 """They take `keywords` and `languages`, where others take `prompt` and `language`."""
 DEFAULT_VOICE = "marin"
 OPENAI_VOICES = frozenset(
-    "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()  # noqa: SIM905
+    "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()
 )
 
 

@@ -8,12 +8,11 @@ from typing import Any
 import anyio.to_thread
 import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ..messages import Message
 from .base import Added, Change, Removed, Replaced, StateChanged, StoredThread
-from .database import Database
+from .database import Database, insert_into
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 MESSAGE = TypeAdapter(Message)
@@ -41,16 +40,16 @@ messages = sa.Table(
 
 class SqlStore:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self.database = database
 
     async def migrate(self) -> None:
-        await self._database.migrate(MIGRATIONS, "antiphon_agents_version")
+        await self.database.migrate(MIGRATIONS, "antiphon_agents_version")
 
     async def load(self, thread_id: str, known: str | None = None) -> StoredThread | None:
         await self.migrate()
         bodies = sa.select(sa.cast(messages.c.body, sa.Text))
         bodies = bodies.where(messages.c.thread_id == thread_id).order_by(messages.c.position)
-        async with self._database.transaction() as connection:
+        async with self.database.transaction() as connection:
             row = (await connection.execute(threads.select().filter_by(id=thread_id))).first()
             if not row or row.revision == known:
                 return None if row else StoredThread()
@@ -60,7 +59,7 @@ class SqlStore:
 
     async def apply(self, thread_id: str, changes: Sequence[Change], revision: str) -> str | None:
         await self.migrate()
-        async with self._database.transaction() as connection:
+        async with self.database.transaction() as connection:
             last_revision = await _touch(connection, thread_id)
             for change in changes:
                 await _apply(connection, thread_id, change)
@@ -77,12 +76,12 @@ class SqlStore:
         if before:
             query = query.where(sa.tuple_(threads.c.created_at, threads.c.id) < before)
         query = query.order_by(threads.c.created_at.desc(), threads.c.id.desc()).limit(limit)
-        async with self._database.transaction() as connection:
+        async with self.database.transaction() as connection:
             return [dict(row) for row in (await connection.execute(query)).mappings()]
 
     async def delete(self, thread_id: str) -> bool:
         await self.migrate()
-        async with self._database.transaction() as connection:
+        async with self.database.transaction() as connection:
             await connection.execute(messages.delete().filter_by(thread_id=thread_id))
             deleted = await connection.execute(threads.delete().filter_by(id=thread_id))
             return bool(deleted.rowcount)
@@ -91,9 +90,8 @@ class SqlStore:
 async def _touch(connection: AsyncConnection, thread_id: str) -> str | None:
     """Create or update the thread's row, which makes other writers wait. Returns its revision."""
     now = time.time()
-    dialect: Any = sqlite if connection.dialect.name == "sqlite" else postgresql
     row = {"id": thread_id, "state": {}, "revision": "", "created_at": now, "updated_at": now}
-    upsert = dialect.insert(threads).values(row)
+    upsert = insert_into(connection, threads).values(row)
     upsert = upsert.on_conflict_do_update(index_elements=["id"], set_={"updated_at": now})
     return await connection.scalar(upsert.returning(threads.c.revision)) or None
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from ..messages import ToolUse
 from ..models.base import Usage
 
-PhaseName = Literal["answer", "review", "revise", "report"]
+PhaseName = Literal["answer", "review", "revise", "report", "decompose", "research", "synthesize"]
 
 
 @dataclass(frozen=True)

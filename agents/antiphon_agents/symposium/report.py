@@ -58,7 +58,7 @@ def sum_up(task: str, phases: Sequence[Phase], shortfall: str | None) -> Symposi
         final_writeups=writeups,
         organizer_result=report,
         final=final,
-        spoken=_two_sentences(spoken),
+        spoken=two_sentences(spoken),
         disagreed=len(texts) > 1 and not (are_unanimous(texts) or is_reconciled),
         partial=shortfall is not None,
         shortfall=shortfall,
@@ -73,7 +73,7 @@ def _as_text(report: Report) -> str:
     return "\n\n".join([report.answer, *(f"{k}: {text}" for k, text in sections.items() if text)])
 
 
-def _two_sentences(text: str) -> str:
+def two_sentences(text: str) -> str:
     spoken = textwrap.shorten(
         " ".join(sentences(text)[:2]), LONGEST_SPOKEN_CHARACTERS, placeholder=""
     )

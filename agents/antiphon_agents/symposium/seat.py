@@ -87,7 +87,7 @@ class Seat:
         agent.toolbox = Toolbox(tool for tool in base.toolbox.values() if tool.suits_a_panel)
         for source in self._tools(uses):
             agent.toolbox.add(source)
-        lines = [base.instructions, prompts.identity(member), member.prompt]
+        lines = [base.instructions, self._identity, member.prompt]
         lines += [prompts.LEAD] * bool(self._specialists) + [prompts.CODE] * self._runs_code
         agent.instructions = "\n\n".join(filter(None, lines))
         agent.model, agent.models = self._model, None
@@ -96,6 +96,10 @@ class Seat:
         agent.max_output_tokens = member.max_output_tokens or room.max_output_tokens
         agent.output_schema = None if output is None else Output(output)
         return agent
+
+    @property
+    def _identity(self) -> str:
+        return prompts.identity(self._member)
 
     @property
     def _runs_code(self) -> bool:
@@ -119,3 +123,12 @@ class Seat:
         name = tool_name(f"ask_{self.name if self.name.isascii() else number}")
         description = f"Hand a subtask to {self.name}. {self._member.role}"
         return Tool(delegate, name=name, description=description, timeout=SUBTASK_SECONDS)
+
+
+class Clerk(Seat):
+    """A model with one plain job, on no panel."""
+
+    _identity = ""
+
+    def __init__(self, name: str, job: str, model: ModelChoice, tokens: int | None = None) -> None:
+        super().__init__(Member(name, prompt=job), Room(model, Web(), tokens))

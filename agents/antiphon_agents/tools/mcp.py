@@ -60,6 +60,10 @@ class McpServer:
             self._holder.cancel()
             await asyncio.wait([self._holder])
 
+    async def texts(self, name: str, arguments: dict[str, Any]) -> list[str]:
+        """A tool's result, block by block."""
+        return _texts_of(await self._call(name, arguments))
+
     async def _hold(self) -> None:
         """The SDK's connection has to be opened and closed by one task."""
         try:
@@ -137,11 +141,16 @@ class McpServer:
         return False
 
 
-def _read_result(result: Any) -> Any:
+def _texts_of(result: Any) -> list[str]:
     blocks = [getattr(block, "resource", block) for block in result.content]
-    text = "\n".join(block.text for block in blocks if hasattr(block, "text"))
+    texts = [block.text for block in blocks if hasattr(block, "text")]
     if result.is_error:
-        raise ToolError(text or "The tool failed.")
+        raise ToolError("\n".join(texts) or "The tool failed.")
+    return texts
+
+
+def _read_result(result: Any) -> Any:
+    text = "\n".join(_texts_of(result))
     images = [b for b in result.content if b.type == "image"]
     if images:
         return [text, *(Image(f"data:{image.mime_type};base64,{image.data}") for image in images)]

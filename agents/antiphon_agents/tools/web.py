@@ -11,6 +11,7 @@ from ..calling import call_anything
 from ..environment import variable
 from ..errors import ToolError
 from ..fetch import fetch
+from ..knowledge.formats import html_text
 
 LARGEST_PAGE_BYTES = 2 * 2**20
 SHOWN_CHARACTERS = 8000
@@ -51,13 +52,6 @@ class Web:
         body = await fetch(url, LARGEST_PAGE_BYTES, allow_private=self._allow_private_urls)
         if body.startswith(b"%PDF"):
             raise ToolError("This is a PDF. Only web pages and plain text can be read.")
-        return (await anyio.to_thread.run_sync(_text_of, body))[:SHOWN_CHARACTERS]
-
-
-def _text_of(page: bytes) -> str:
-    from bs4 import BeautifulSoup
-
-    document = BeautifulSoup(page, "html.parser")
-    for clutter in document(["nav", "footer", "noscript"]):
-        clutter.decompose()
-    return " ".join(document.get_text(" ").split())
+        return " ".join((await anyio.to_thread.run_sync(html_text, body)).split())[
+            :SHOWN_CHARACTERS
+        ]

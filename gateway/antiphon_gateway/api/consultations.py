@@ -6,9 +6,12 @@ from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, Field
 from pydantic.alias_generators import to_camel
 
-from antiphon_agents import Agent, SymposiumResult
-from antiphon_agents.consulting.consultation import Consultation, Status
+from antiphon_agents import Agent
+from antiphon_agents.consulting.consultation import Consultation, Kind, Result, Status
+from antiphon_agents.consulting.inquiry import Inquiry
 from antiphon_agents.errors import suggest
+from antiphon_agents.knowledge.records import Recalled
+from antiphon_agents.research.angles import Depth
 from antiphon_agents.symposium.records import Phase
 
 from ..bodies import limited
@@ -21,6 +24,9 @@ class NewConsultation(BaseModel, extra="forbid"):
     question: str
     background: str = ""
     agent: str | None = None
+    kind: Kind | None = None
+    depth: Depth | None = None
+    fresh: bool = False
     thread_id: str | None = Field(None, alias="sessionId")
 
 
@@ -39,12 +45,16 @@ class Described(BaseModel, alias_generator=to_camel, validate_by_name=True):
     status: Status
     phase: str | None
     error: str | None
-    result: SymposiumResult | None
+    kind: Kind
+    depth: Depth | None
+    entry_id: str | None
+    recalled: bool
+    result: Result | None
     phases: list[Phase] = []
 
     @classmethod
     def of(cls, consultation: Consultation) -> Self:
-        return cls(**vars(consultation))
+        return cls(**vars(consultation), recalled=isinstance(consultation.result, Recalled))
 
     def as_json(self, *left_out: str) -> Json:
         exclude: Json = {"result": {"phases"}} | dict.fromkeys(left_out, True)
@@ -63,9 +73,11 @@ def consultation_routes(gateway: Gateway) -> APIRouter:
     @router.post("", status_code=202)
     async def start(request: Request) -> Json:
         asked = validate(NewConsultation, read_object(await limited(request).body()))
-        agent = _choose(desk.agents, asked.agent)
+        kind = asked.kind or ("research" if asked.depth else None)
+        agent = choose_consultant(desk.agents, asked.agent, kind)
         thread = None if asked.thread_id is None else await agent.thread(asked.thread_id)
-        started = await desk.start(agent, thread, asked.question, asked.background, in_call=False)
+        about = kind or agent.consults[0], asked.question, asked.background, thread
+        started = await desk.start(Inquiry(agent, *about, depth=asked.depth, fresh=asked.fresh))
         return Described.of(started).as_json()
 
     @router.get("")
@@ -92,8 +104,16 @@ def consultation_routes(gateway: Gateway) -> APIRouter:
     return router
 
 
-def _choose(agents: dict[str, Agent], name: str | None) -> Agent:
-    if agent := agents.get(name or next(iter(agents), "")):
+def choose_consultant(agents: dict[str, Agent], name: str | None, kind: Kind | None) -> Agent:
+    able = {
+        k: agent
+        for k, agent in agents.items()
+        if (kind in agent.consults if kind else agent.consults)
+    }
+    if agent := able.get(name or next(iter(able), "")):
         return agent
-    which = f"No agent {name[:80]!r} has a symposium. {suggest(name, agents)}" if name else ""
-    raise ApiError("agent_not_found", which or "No agent has a symposium.", "agent", 404)
+    what = {"symposium": "a symposium", "research": "research", None: "a symposium or research"}[
+        kind
+    ]
+    which = f"No agent {name[:80]!r} has {what}. {suggest(name, able)}" if name else ""
+    raise ApiError("agent_not_found", which or f"No agent has {what}.", "agent", 404)

@@ -7,6 +7,7 @@ import typer
 from anyio.from_thread import BlockingPortal
 
 from antiphon_agents import Agent, Event, Failure, Image, Reply, TextDelta, ToolCall, ToolResult
+from antiphon_agents.consulting.preparing import open_documents
 from antiphon_agents.messages import new_id
 from antiphon_agents.runtime import Runtime
 from antiphon_agents.tools.handoff import reachable
@@ -31,6 +32,7 @@ class _Chat:
             import readline  # noqa: F401 (it gives input() editing and history)
         model, was_answered = self._runtime.model(self._agent.model), True
         portal.call(self._runtime.load, model)
+        portal.call(open_documents, reachable(self._agent))
         self._note(f"{self._agent.name}, on {model.name}. Ctrl-D leaves.")
         self._note(f"To continue later: --thread {self._thread_id}")
         with suppress(EOFError, KeyboardInterrupt):

@@ -1,24 +1,27 @@
-"""`antiphon eval`: one model, a vote and the symposium, on the same questions.
-
-All three come from one run for each question. The model is the first member's answer on its own,
-and the vote is among all of those first answers.
-"""
+"""`antiphon eval`: one model against a vote and the symposium, or against research."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mean
 
 import typer
 
-from antiphon_agents import ModelError, Symposium, SymposiumResult
-from antiphon_agents.symposium.symposium import load_models
+from antiphon_agents import ModelError, SymposiumResult
+from antiphon_agents.consulting.consultation import Result
+from antiphon_agents.consulting.inquiry import Inquiry
+from antiphon_agents.consulting.preparing import load_consultants
+from antiphon_agents.knowledge.learning import ask_alone
+from antiphon_agents.research.records import ResearchResult
 
 from .questions import Question
 from .terminal import note
 
-WAYS = ("One model alone", "Majority vote", "Symposium")
+WAYS = {
+    "symposium": ("One model alone", "Majority vote", "Symposium"),
+    "research": ("One model alone", "With research"),
+}
 Z_95 = 1.96
 
 
@@ -29,26 +32,46 @@ class Score:
     tokens: int = 0
 
 
-async def evaluate(symposium: Symposium, questions: Sequence[Question]) -> None:
-    await load_models(symposium)
-    rows, partial = list[Sequence[Score]](), 0
+async def evaluate(example: Inquiry, questions: Sequence[Question]) -> None:
+    """Each question is asked like `example`. Nothing is recalled, and nothing learned."""
+    await load_consultants(example.agent)
+    ways, rows, partial = WAYS[example.kind], list[Sequence[Score]](), 0
     for number, question in enumerate(questions, 1):
+        inquiry, result = replace(example, question=question.question), None
         try:
-            result = await symposium.ainvoke(question.question)
+            result = await inquiry.conduct()
         except ModelError as error:
             if not rows:
                 raise
             note(f"Error: {error}")
-            result = None
-        rows.append(_scores(question, result) if result else [Score()] * len(WAYS))
+        if example.kind == "research":
+            rows.append([await _alone(inquiry, question), _researched(question, result)])
+        else:
+            rows.append(
+                _scores(question, result)
+                if isinstance(result, SymposiumResult)
+                else [Score()] * len(ways)
+            )
         partial += not result or result.partial
         marks = ", ".join("right" if score.is_right else "wrong" for score in rows[-1])
         note(f"{number} of {len(questions)}: {marks}")
-    typer.echo(_table(rows))
+    typer.echo(_table(ways, rows))
     typer.echo(f"\nRuns that were partial or failed: {partial} of {len(rows)}.")
 
 
+async def _alone(inquiry: Inquiry, question: Question) -> Score:
+    made = await ask_alone(inquiry.agent, question.question)
+    return Score(question.is_stated_in(made.text), made.seconds, made.usage.tokens)
+
+
+def _researched(question: Question, result: Result | None) -> Score:
+    if not isinstance(result, ResearchResult):
+        return Score()
+    return Score(question.is_stated_in(result.spoken), result.timings["total"], result.usage.tokens)
+
+
 def _scores(question: Question, result: SymposiumResult) -> list[Score]:
+    """The model is the first member alone, and the vote is among all first answers."""
     first = result.phases[0]
     alone, answers = first.contributions[0], first.texts.values()
     votes = Counter(map(question.read, answers))
@@ -61,9 +84,9 @@ def _scores(question: Question, result: SymposiumResult) -> list[Score]:
     ]
 
 
-def _table(rows: Sequence[Sequence[Score]]) -> str:
+def _table(ways: Sequence[str], rows: Sequence[Sequence[Score]]) -> str:
     lines = [["", "Right", "95% interval", "Fixed", "Broken", "Seconds", "Tokens"], ["---"] * 7]
-    for index, way in enumerate(WAYS):
+    for index, way in enumerate(ways):
         scores = [row[index] for row in rows]
         right = sum(score.is_right for score in scores)
         changes = Counter((row[0].is_right, row[index].is_right) for row in rows)

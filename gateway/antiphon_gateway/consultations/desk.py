@@ -11,22 +11,23 @@ from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
 
-from antiphon_agents import Agent, AntiphonError, ConfigError, StorageError, SymposiumResult, Thread
+from antiphon_agents import Agent, AntiphonError, ConfigError, InputError, StorageError, Thread
 from antiphon_agents.consulting.consultation import (
     AWAITED,
     Consultation,
     ConsultationUpdate,
-    as_task,
+    Result,
     stop_awaiting,
 )
+from antiphon_agents.consulting.inquiry import Inquiry
+from antiphon_agents.consulting.preparing import load_consultants, open_documents
 from antiphon_agents.consulting.telling import as_messages
 from antiphon_agents.errors import first_line
 from antiphon_agents.messages import new_id
 from antiphon_agents.runtime import Runtime
 from antiphon_agents.storage.database import Database
+from antiphon_agents.symposium.proceedings import Notify
 from antiphon_agents.symposium.records import Progress
-from antiphon_agents.symposium.run import Run
-from antiphon_agents.symposium.symposium import as_consulted_by, load_models, read_task
 from antiphon_agents.thread import RETRY_SECONDS
 
 from ..settings import Settings
@@ -42,7 +43,7 @@ Listener = Callable[[ConsultationUpdate], None]
 
 class Desk:
     def __init__(self, agents: Sequence[Agent], runtime: Runtime, database: Database) -> None:
-        self.agents = {agent.name: agent for agent in agents if agent.symposium}
+        self.agents = {agent.name: agent for agent in agents}
         self.ledger = Ledger(database)
         self._runtime, self._database = runtime, database
         self._queue: DurableQueue | None = None
@@ -50,10 +51,11 @@ class Desk:
         self._listeners: dict[Listener, str] = {}
 
     async def open(self, settings: Settings) -> None:
-        if not self.agents:
+        await open_documents(self.agents.values())
+        if not any(agent.consults for agent in self.agents.values()):
             return
         for agent in self.agents.values():
-            await load_models(as_consulted_by(agent, in_call=True))
+            await load_consultants(agent)
         module = await anyio.to_thread.run_sync(import_module, f"{__package__}.queue")
         self._queue = queue = module.DurableQueue(self._work_on)
         caps = settings.consultations, settings.consultations_per_caller
@@ -67,23 +69,53 @@ class Desk:
         if queue:
             await queue.close()
 
-    async def start(
-        self, agent: Agent, thread: Thread | None, question: str, background: str, *, in_call: bool
-    ) -> Consultation:
-        if self.agents.get(agent.name) is not agent:
-            raise ConfigError(f"The agent {agent.name} had no symposium when the gateway started.")
-        read_task(as_task(read_task(question), background))
-        about = agent.name, thread.id if thread else None, question.strip(), background
+    async def start(self, inquiry: Inquiry) -> Consultation:
+        agent, thread = inquiry.agent, inquiry.thread
+        if not (
+            self._queue and self.agents.get(agent.name) is agent and inquiry.kind in agent.consults
+        ):
+            raise InputError(
+                f"The agent {agent.name} had no {inquiry.kind} when the gateway started."
+            )
+        about = (
+            agent.name,
+            thread.id if thread else None,
+            inquiry.question.strip(),
+            inquiry.background,
+        )
         # The queue orders those of one second by id, where SQLite keeps no finer time.
         key = new_id(f"cons_{time.time_ns():x}")
-        consultation = Consultation(key, *about, in_call, time.time())
-        await self.ledger.add(consultation)
-        if thread:
-            thread.notes[AWAITED + consultation.id] = True
-            await thread.save()
-        self._tell(ConsultationUpdate(consultation))
-        await self._enqueue(consultation)
-        return consultation
+        new = Consultation(
+            key, *about, inquiry.in_call, time.time(), kind=inquiry.kind, depth=inquiry.depth
+        )
+        if recalled := await inquiry.recall():
+            new = replace(new, status="completed", result=recalled, entry_id=recalled.entry_id)
+        await self.ledger.add(new)
+        if thread and not (recalled and inquiry.in_call):  # where the tool that asked tells it
+            thread.notes[AWAITED + key] = True
+            await self._record(new, thread)
+        self._tell(ConsultationUpdate(new))
+        if new.is_open:
+            await self._enqueue(new)
+        return new
+
+    async def follow(self, started: Consultation, notify: Notify) -> Consultation:
+        """Until it has ended and been learned from. It is cancelled if its follower is."""
+        updates: asyncio.Queue[ConsultationUpdate] = asyncio.Queue()  # bounded by its phases
+        try:
+            with self.watching(started.id, lambda update: updates.put_nowait(update)):
+                latest = await self.find(started.id) or started
+                while latest.is_open:
+                    latest = (update := await updates.get()).consultation
+                    if update.progress:
+                        await notify(update.progress)
+                if learning := self._running.get(started.id):
+                    await asyncio.wait([learning])
+        except asyncio.CancelledError:
+            with anyio.CancelScope(shield=True):
+                await self.cancel(started.id)
+            raise
+        return await self.find(started.id) or latest
 
     async def find(self, consultation_id: str) -> Consultation | None:
         return await self.ledger.find(consultation_id)
@@ -101,8 +133,9 @@ class Desk:
         await self.ledger.delete_of_thread(thread_id)
 
     @contextmanager
-    def watching(self, thread_id: str, listener: Listener) -> Iterator[None]:
-        self._listeners[listener] = thread_id
+    def watching(self, key: str, listener: Listener) -> Iterator[None]:
+        """`key` is the id of a thread or of a consultation."""
+        self._listeners[listener] = key
         try:
             yield
         finally:
@@ -152,25 +185,33 @@ class Desk:
             )
             outcome = {"status": "failed", "error": first_line(error)}
         if thread:  # first, so that a crash cannot leave an answer out of its thread
-            for message in as_messages(replace(consultation, **outcome)):
-                if not thread.find(message.id):
-                    thread.add(message)
-            await thread.save()
+            await self._record(replace(consultation, **outcome), thread)
         if ended := await self.ledger.advance(consultation_id, **outcome):
             self._tell(ConsultationUpdate(ended))
+            if (result := outcome.get("result")) and (
+                entry_id := await self._inquiry(ended, thread).learn(result)
+            ):
+                await self.ledger.note_entry(consultation_id, entry_id)
 
-    async def _run(self, consultation: Consultation, thread: Thread | None) -> SymposiumResult:
+    async def _record(self, consultation: Consultation, thread: Thread) -> None:
+        for message in () if consultation.is_open else as_messages(consultation):
+            if not thread.find(message.id):
+                thread.add(message)
+        await thread.save()
+
+    async def _run(self, consultation: Consultation, thread: Thread | None) -> Result:
         async def notify(progress: Progress) -> None:
             if not progress.contribution:
                 await self.ledger.advance(consultation.id, phase=progress.phase)
             self._tell(ConsultationUpdate(consultation, progress))
 
-        if not (agent := self.agents.get(consultation.agent)):
-            raise ConfigError(f"The agent {consultation.agent} no longer has a symposium.")
-        symposium = as_consulted_by(agent, in_call=consultation.in_call)
-        task = as_task(consultation.question, consultation.background)
-        journal, state = self.ledger.journal_of(consultation.id), thread.state if thread else {}
-        return await Run(symposium, task, notify, journal, state).result()
+        journal = self.ledger.journal_of(consultation.id)
+        return await self._inquiry(consultation, thread).conduct(notify, journal)
+
+    def _inquiry(self, of: Consultation, thread: Thread | None) -> Inquiry:
+        if not ((agent := self.agents.get(of.agent)) and of.kind in agent.consults):
+            raise ConfigError(f"The agent {of.agent} no longer has a {of.kind}.")
+        return Inquiry(agent, of.kind, of.question, of.background, thread, of.in_call, of.depth)
 
     async def _thread_of(self, consultation: Consultation) -> Thread | None:
         agent = self.agents.get(consultation.agent)
@@ -178,6 +219,6 @@ class Desk:
         return await threads.open(consultation.thread_id) if consultation.thread_id else None
 
     def _tell(self, update: ConsultationUpdate) -> None:
-        for listener, thread_id in list(self._listeners.items()):
-            if thread_id == update.consultation.thread_id:
+        for listener, key in list(self._listeners.items()):
+            if key in (update.consultation.thread_id, update.consultation.id):
                 listener(update)

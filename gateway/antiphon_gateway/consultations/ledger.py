@@ -7,16 +7,17 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from antiphon_agents import SymposiumResult
-from antiphon_agents.consulting.consultation import OPEN, Consultation
+from antiphon_agents.consulting.consultation import OPEN, Consultation, Result
 from antiphon_agents.errors import BusyError
+from antiphon_agents.knowledge.records import Recalled
 from antiphon_agents.storage.database import Database
 from antiphon_agents.symposium.journal import CALL, PHASE, Journal
 from antiphon_agents.symposium.records import Phase
 
 from ..tables import consultations, journal
 
-CONSULTATION, RESULT = TypeAdapter(Consultation), TypeAdapter(SymposiumResult)
+CONSULTATION = TypeAdapter(Consultation)
+RESULT: TypeAdapter[Result] = TypeAdapter(Result)
 PHASES = TypeAdapter(list[Phase])
 MOST_OPEN, MOST_OPEN_PER_CALLER = 200, 3
 
@@ -30,12 +31,14 @@ class Ledger:
     async def add(self, new: Consultation) -> None:
         count = sa.select(sa.func.count()).where(IS_OPEN)
         async with self._database.transaction() as connection:
-            if (await connection.scalar(count) or 0) >= MOST_OPEN:
+            if new.is_open and (await connection.scalar(count) or 0) >= MOST_OPEN:
                 raise BusyError(f"{MOST_OPEN} consultations are waiting already.")
             own = await connection.scalar(count.where(consultations.c.thread_id == new.thread_id))
-            if new.thread_id and (own or 0) >= MOST_OPEN_PER_CALLER:
+            if new.is_open and new.thread_id and (own or 0) >= MOST_OPEN_PER_CALLER:
                 raise BusyError(f"This thread has {own} consultations under way already.")
-            await connection.execute(consultations.insert().values(CONSULTATION.dump_python(new)))
+            await connection.execute(
+                consultations.insert().values(CONSULTATION.dump_python(new, mode="json"))
+            )
 
     async def find(self, consultation_id: str) -> Consultation | None:
         found = await self._read(consultations.select().filter_by(id=consultation_id))
@@ -54,11 +57,12 @@ class Ledger:
         return await self._read(query.order_by(*map(sa.desc, order)).limit(limit))
 
     async def advance(
-        self, consultation_id: str, result: SymposiumResult | None = None, **changes: Any
+        self, consultation_id: str, result: Result | None = None, **changes: Any
     ) -> Consultation | None:
         """None if it has ended already: an outcome is final."""
-        if result:  # whose phases are in the journal
-            changes["result"] = RESULT.dump_python(replace(result, phases=()), mode="json")
+        if result:
+            kept = result if isinstance(result, Recalled) else replace(result, phases=())
+            changes["result"] = RESULT.dump_python(kept, mode="json")  # the journal has the phases
         update = consultations.update().where(IS_OPEN).filter_by(id=consultation_id).values(changes)
         calls = journal.delete().filter_by(consultation_id=consultation_id)
         async with self._database.transaction() as connection:
@@ -66,6 +70,11 @@ class Ledger:
             if row and row["status"] not in OPEN:
                 await connection.execute(calls.where(journal.c.key.startswith(CALL)))
         return CONSULTATION.validate_python(dict(row)) if row else None
+
+    async def note_entry(self, consultation_id: str, entry_id: str) -> None:
+        update = consultations.update().filter_by(id=consultation_id).values(entry_id=entry_id)
+        async with self._database.transaction() as connection:
+            await connection.execute(update)
 
     async def phases(self, consultation_id: str) -> list[Phase]:
         query = sa.select(journal.c.value).filter_by(consultation_id=consultation_id)

@@ -33,7 +33,9 @@ class DurableQueue:
 
     async def open(self, database_url: str, at_once: int, at_once_per_caller: int) -> None:
         if DurableQueue._open:
-            raise ConfigError("Only one gateway in a process can have agents with a symposium.")
+            raise ConfigError(
+                "Only one gateway in a process can have agents with a symposium or research."
+            )
         DurableQueue._open = self
         config = DBOSConfig(
             name="antiphon",

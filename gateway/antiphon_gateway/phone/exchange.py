@@ -14,7 +14,6 @@ from urllib.parse import unquote
 
 from antiphon_agents import Agent, AntiphonError, ConfigError
 from antiphon_agents.messages import new_id
-from antiphon_agents.models.local import LocalModel
 from antiphon_agents.phone import number_key, plain_number
 
 from ..auth import Grant
@@ -143,7 +142,7 @@ class Exchange:
         """The embedded model would need another pass on every turn, and would hang up wrongly."""
         return agent.allow_end_call and (
             self.gateway.engines.is_bridged(agent)
-            or not isinstance(self.gateway.runtime.model(agent.model_for("tools")), LocalModel)
+            or not self.gateway.runtime.is_embedded(agent.model_for("tools"))
         )
 
 

@@ -1,6 +1,8 @@
 """`antiphon.consultation.*`. They hold no write-up, which could quote the agent's tools."""
 
+from antiphon_agents import SymposiumResult
 from antiphon_agents.consulting.consultation import ConsultationUpdate
+from antiphon_agents.knowledge.records import Recalled
 
 from ..errors import Json
 from .link import server_event
@@ -19,5 +21,8 @@ def consultation_event(update: ConsultationUpdate) -> Json:
     else:
         kind = consultation.status
         if result := consultation.result:
-            fields = {key: result[key] for key in ("spoken", "disagreed", "partial")}
-    return server_event(f"antiphon.consultation.{kind}", consultation_id=consultation.id, **fields)
+            fields = {"spoken": result.spoken, "partial": result.partial}
+            fields["disagreed"] = isinstance(result, SymposiumResult) and result.disagreed
+            fields["recalled"] = isinstance(result, Recalled)
+    fields |= {"consultation_id": consultation.id, "kind": consultation.kind}
+    return server_event(f"antiphon.consultation.{kind}") | fields

@@ -9,12 +9,12 @@ import piper
 
 from antiphon_agents import model_cache
 from antiphon_agents.errors import ConfigError
+from antiphon_agents.models.onnx import open_session
 from antiphon_agents.weights import read_json
 
 from ..audio import Audio
 from ..scheduler import Scheduler
 from .base import OUTPUT_RATE
-from .onnx import open_session
 
 REPOSITORY = "rhasspy/piper-voices"
 VOLUME = 0.8

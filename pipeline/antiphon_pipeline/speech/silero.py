@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from faster_whisper.utils import get_assets_path
 
+from antiphon_agents.models.onnx import open_session
+
 from ..audio import Waveform
-from .onnx import open_session
 
 CONTEXT_SAMPLES = 64
 

@@ -7,11 +7,11 @@ import numpy as np
 from faster_whisper.feature_extractor import FeatureExtractor
 
 from antiphon_agents import model_cache
+from antiphon_agents.models.onnx import open_session
 
 from ..audio import Audio
 from ..scheduler import Scheduler
 from .base import RATE
-from .onnx import open_session
 
 REPOSITORY = "pipecat-ai/smart-turn-v3"
 WINDOW_SAMPLES = 8 * RATE

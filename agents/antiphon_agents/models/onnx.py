@@ -5,7 +5,7 @@ from typing import Any
 
 import onnxruntime
 
-from antiphon_agents.errors import ConfigError, first_line
+from ..errors import ConfigError, first_line
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 

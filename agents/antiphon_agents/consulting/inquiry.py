@@ -1,0 +1,135 @@
+"""The steps of any consultation: recall, then the panel or research, then learning."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import AntiphonError
+from ..knowledge.learning import Learner
+from ..knowledge.records import Recalled
+from ..research.angles import Depth
+from ..research.research import Research
+from ..research.run import Run as ResearchRun
+from ..research.sources.gathering import gather_sources
+from ..runtime import current_runtime
+from ..symposium.journal import Journal
+from ..symposium.proceedings import Notify
+from ..symposium.records import Progress
+from ..symposium.run import GRACE_SECONDS
+from ..symposium.run import Run as PanelRun
+from ..symposium.symposium import CALL_DEFAULTS, as_consulted_by, read_task
+from ..thread import Thread
+from .consultation import Kind, Result, as_task
+from .remembering import LAST_ENTRY, caller_of
+
+if TYPE_CHECKING:
+    from ..agent import Agent
+
+logger = logging.getLogger(__name__)
+
+
+async def _ignore(_: Progress) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    agent: Agent
+    kind: Kind
+    question: str
+    background: str = ""
+    thread: Thread | None = None
+    in_call: bool = False
+    depth: Depth | None = None
+    project: Path | None = None
+    """For research that names none."""
+    fresh: bool = False
+    """To research it again, though it may be known."""
+
+    def __post_init__(self) -> None:
+        read_task(as_task(read_task(self.question), self.background))
+
+    @property
+    def task(self) -> str:
+        return as_task(self.question.strip(), self.background)
+
+    @property
+    def research(self) -> Research:
+        """With the agent's model where it has none, and with a waiting caller's deadline."""
+        own = self.agent.research if isinstance(self.agent.research, Research) else Research()
+        return replace(
+            own,
+            model=own.model or self.agent.model,
+            depth=self.depth or own.depth,
+            project=own.project or self.project,
+            deadline=own.deadline or (CALL_DEFAULTS["deadline"] if self.in_call else None),
+        )
+
+    async def answer(self, notify: Notify = _ignore) -> tuple[Result, str | None]:
+        """Every step, for someone who waits. It also gives the id of the entry, if there is one."""
+        if recalled := await self.recall():
+            return recalled, recalled.entry_id
+        result = await self.conduct(notify, Journal())
+        return result, await self.learn(result)
+
+    async def recall(self) -> Recalled | None:
+        """A knowledge base that fails only makes the answer slower."""
+        self._note(None)
+        try:
+            entries, caller = (await current_runtime().knowledge()).entries, caller_of(self.thread)
+            if self.fresh or not (
+                entry := await entries.recall(self.agent.name, self.question, caller)
+            ):
+                return None
+            await entries.note_use(entry.id)
+        except AntiphonError as error:
+            logger.warning("Nothing can be recalled. %s", error)
+            return None
+        self._note(entry.id)
+        return Recalled(
+            entry.id, entry.answer, entry.spoken, entry.basis, entry.confidence, entry.evidence
+        )
+
+    async def conduct(self, notify: Notify = _ignore, journal: Journal | None = None) -> Result:
+        agent, journal = self.agent, journal or Journal()
+        if self.kind == "symposium":
+            state: Mapping[str, Any] = self.thread.state if self.thread else {}
+            panel = as_consulted_by(agent, in_call=self.in_call)
+            return await PanelRun(panel, self.task, notify, journal, state).result()
+        research, knowledge = self.research, await current_runtime().knowledge()
+        await knowledge.library.freshen(agent.name, agent.documents)
+        sources = await gather_sources(research, knowledge.library, agent.name)
+        grace = CALL_DEFAULTS["grace"] if self.in_call else GRACE_SECONDS
+        run = ResearchRun(
+            research, sources, self.question.strip(), self.task, grace, notify, journal
+        )
+        return await run.result(
+            is_novel=not await knowledge.entries.answering(agent.name, self.question)
+        )
+
+    async def learn(self, result: Result) -> str | None:
+        if isinstance(result, Recalled) or not self.agent.learn:
+            return None
+        is_panel = self.kind == "symposium"
+        panel = as_consulted_by(self.agent, in_call=False) if is_panel else None
+        model = (panel.organizer.model or panel.model) if panel else self.research.model
+        try:
+            entries = (await current_runtime().knowledge()).entries
+            entry = await Learner(
+                entries, self.agent, model, self.question.strip(), self.task
+            ).learn(result)
+        except AntiphonError as error:
+            logger.warning("Nothing can be learned. %s", error)
+            return None
+        self._note(entry.id if entry else None)
+        return entry.id if entry else None
+
+    def _note(self, entry_id: str | None) -> None:
+        """So that the caller can say what they think of it."""
+        if self.thread and self.thread.notes.get(LAST_ENTRY) != entry_id:
+            self.thread.notes[LAST_ENTRY] = entry_id
+            self.thread.note_state()

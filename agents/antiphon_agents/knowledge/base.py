@@ -1,0 +1,18 @@
+"""The knowledge base of one database."""
+
+from ..storage.database import Database
+from .entries import Entries
+from .index import Index
+from .library import Library
+
+
+class KnowledgeBase:
+    def __init__(self, database: Database) -> None:
+        index = Index(database)
+        self.entries = Entries(database, index)
+        self.library = Library(database, index, self.entries)
+
+    async def warm_up(self, agent: str) -> None:
+        """If it has anything, load the model and the vectors."""
+        await self.entries.answering(agent, "warm up")
+        await self.library.search(agent, "warm up", 1)

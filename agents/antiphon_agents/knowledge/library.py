@@ -1,0 +1,175 @@
+"""The operator's documents: kept in the index as they change, and searched."""
+
+import asyncio
+import logging
+import math
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import anyio.to_thread
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from ..errors import InputError, first_line
+from ..fetch import fetch
+from ..storage.database import Database
+from .entries import Entries
+from .files import files_in, is_url, stamp_of, version_of
+from .formats import SUFFIXES, read_passages
+from .index import Card, Index, make_cards
+from .records import Passage
+from .tables import documents
+
+logger = logging.getLogger(__name__)
+
+PASSAGE = TypeAdapter(Passage)
+LARGEST_BYTES = 50 * 2**20
+FRESH_SECONDS, RETRY_URL_SECONDS = 2, 300
+LEAST_SIMILARITY = 0.3
+"""For a passage that shares no word with the query."""
+
+
+@dataclass(frozen=True)
+class Change:
+    location: str
+    outcome: Literal["added", "updated", "unchanged", "removed", "skipped"]
+    reason: str = ""
+    number: int = 1
+    total: int = 1
+
+
+class Library:
+    def __init__(self, database: Database, index: Index, entries: Entries) -> None:
+        self._database, self._index, self._entries = database, index, entries
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._checked_at: dict[tuple[str, str], float] = {}
+        self._unreadable: dict[str, tuple[str, str]] = {}
+        """The stamp and the fault of each, so that it is not read at every search."""
+
+    async def search(self, agent: str, query: str, limit: int) -> list[Passage]:
+        found = await self._index.search(f"documents:{agent}", query, limit)
+        relevant = (f for f in found if f.shares_words or f.similarity >= LEAST_SIMILARITY)
+        return [PASSAGE.validate_python(each.content) for each in relevant]
+
+    async def listing(self, agent: str) -> dict[str, sa.Row[Any]]:
+        query = documents.select().filter_by(agent=agent).order_by(documents.c.location)
+        async with self._database.transaction() as connection:
+            return {row.location: row for row in await connection.execute(query)}
+
+    async def freshen(self, agent: str, configured: Iterable[str] = ()) -> None:
+        """Take in what has changed on this machine, and any configured URL that is new."""
+        clock = asyncio.get_running_loop().time
+        async with self._locks[agent]:
+            known = {row.root for row in (await self.listing(agent)).values()}
+            for root in sorted({*known, *configured}):
+                rest = RETRY_URL_SECONDS if is_url(root) else FRESH_SECONDS
+                is_due = clock() >= self._checked_at.get((agent, root), -math.inf) + rest
+                if is_due and (
+                    root not in known if is_url(root) else await anyio.Path(root).exists()
+                ):
+                    await self._update_quietly(agent, root)
+                    self._checked_at[agent, root] = clock()
+
+    async def update(self, agent: str, root: str) -> AsyncIterator[Change]:
+        """Each document is swapped whole. One that cannot be read keeps its old passages."""
+        stamps = (
+            {root: ""} if is_url(root) else await anyio.to_thread.run_sync(_stamps_in, Path(root))
+        )
+        known = await self.listing(agent)
+        for number, (location, stamp) in enumerate(stamps.items(), 1):
+            try:
+                change = await self._update_one(agent, root, location, stamp, known.get(location))
+            except (InputError, OSError) as error:
+                reason = getattr(error, "strerror", None) or first_line(error).rstrip(".")
+                self._unreadable[location] = stamp, reason
+                change = Change(location, "skipped", reason)
+            yield replace(change, number=number, total=len(stamps))
+        for location in (k for k, row in known.items() if row.root == root and k not in stamps):
+            await self._store(agent, location, [], None)
+            yield Change(location, "removed", number=len(stamps), total=len(stamps))
+
+    async def remove(self, agent: str, root: str) -> list[str]:
+        known = await self.listing(agent)
+        gone = [k for k, row in known.items() if root == row.root or Path(k).is_relative_to(root)]
+        for location in gone:
+            await self._store(agent, location, [], None)
+        return gone
+
+    async def _update_quietly(self, agent: str, root: str) -> None:
+        reported = dict(self._unreadable)
+        async for change in self.update(agent, root):
+            if change.outcome not in ("unchanged", "skipped"):
+                logger.info("%s %s", change.outcome.capitalize(), change.location)
+            elif (
+                change.reason and reported.get(change.location) != self._unreadable[change.location]
+            ):
+                logger.warning("Skipping %s: %s.", change.location, change.reason)
+
+    async def _update_one(
+        self, agent: str, root: str, location: str, stamp: str, old: sa.Row[Any] | None
+    ) -> Change:
+        if stamp and old and old.stamp == stamp:
+            return Change(location, "unchanged")
+        if stamp and (failed := self._unreadable.get(location)) and failed[0] == stamp:
+            return Change(location, "skipped", failed[1])
+        if not location.isprintable():
+            raise InputError("its name has characters that cannot be stored")
+        data = await _read(location)
+        row = {
+            "root": root,
+            "stamp": stamp,
+            "version": await anyio.to_thread.run_sync(version_of, data),
+        }
+        blocks = await anyio.to_thread.run_sync(read_passages, data, location)
+        if is_url(location):  # whose markup may differ at every visit
+            row["version"] = version_of(repr(blocks).encode())
+        if old and old.version == row["version"]:
+            async with self._database.transaction() as connection:
+                await connection.execute(
+                    documents.update().filter_by(agent=agent, location=location).values(row)
+                )
+            return Change(location, "unchanged")
+        name = location if is_url(location) else _name_of(Path(location), Path(root))
+        passages = [
+            Passage(name, text, place=place, location=location, version=row["version"])
+            for place, text in blocks
+        ]
+        texts = [f"{Path(name).stem} {each.place}\n{each.text}" for each in passages]
+        cards = await make_cards(texts, [PASSAGE.dump_python(each) for each in passages])
+        await self._store(agent, location, cards, row | {"passages": len(cards)})
+        return Change(location, "updated" if old else "added")
+
+    async def _store(
+        self, agent: str, location: str, cards: list[Card], row: dict[str, Any] | None
+    ) -> None:
+        key = {"agent": agent, "location": location}
+        async with self._database.transaction() as connection:
+            await self._index.replace(connection, f"documents:{agent}", location, cards)
+            await self._entries.retire_citing(connection, agent, location)
+            await connection.execute(documents.delete().filter_by(**key))
+            if row:
+                await connection.execute(documents.insert().values(key | row))
+
+
+def _stamps_in(root: Path) -> dict[str, str]:
+    if not root.exists():
+        raise InputError(f"There is no file or folder {root}.")
+    files = [f for f in files_in(root) if f.suffix.lower() in SUFFIXES] if root.is_dir() else [root]
+    return {str(file): stamp_of(file) if file.is_file() else "missing" for file in files}
+
+
+def _name_of(file: Path, root: Path) -> str:
+    return file.name if file == root else file.relative_to(root).as_posix()
+
+
+async def _read(location: str) -> bytes:
+    if is_url(location):
+        return await fetch(location, LARGEST_BYTES, allow_private=True)  # the operator's own
+    if not await (file := anyio.Path(location)).is_file():
+        raise InputError("it is not a regular file")
+    if (await file.stat()).st_size > LARGEST_BYTES:
+        raise InputError(f"it is larger than {LARGEST_BYTES // 2**20} MiB")
+    return await file.read_bytes()

@@ -1,0 +1,65 @@
+"""What is retrieved, and what is learned from it."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from ..messages import ValidText
+
+Status = Literal["pending", "active", "retired"]
+Basis = Literal["sources", "consensus"]
+Verdict = Literal["correct", "partial", "incorrect"]
+
+
+@dataclass(frozen=True)
+class Passage(ValidText):
+    """Text that a source gave for a query."""
+
+    source: str
+    """The document or repository, by a name that a caller may be told."""
+    text: str
+    _: KW_ONLY
+    place: str = ""
+    """Within the source: a heading, a page or a file."""
+    location: str = ""
+    """The path or URL."""
+    version: str = ""
+    """Of a document or a local file, to tell when it has changed."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.source}, {self.place}" if self.place else self.source
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    agent: str
+    question: str
+    topic: str
+    mistake: str
+    """What the model answered on its own."""
+    answer: str
+    spoken: str
+    evidence: tuple[Passage, ...]
+    basis: Basis
+    first_confidence: float
+    confidence: float
+    status: Status
+    created_at: float
+    expires_at: float | None = None
+    retired_because: str | None = None
+    uses: int = 0
+    last_used_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """The result of a consultation that needed no panel and no research."""
+
+    entry_id: str
+    final: str
+    spoken: str
+    basis: Basis
+    confidence: float
+    sources: tuple[Passage, ...]
+    partial: bool = False

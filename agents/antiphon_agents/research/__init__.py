@@ -1,0 +1,1 @@
+"""Looking a question up in documents and code."""

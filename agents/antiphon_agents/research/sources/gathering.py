@@ -1,0 +1,35 @@
+"""All the sources that an agent has, by its options and by the keys that are set."""
+
+from __future__ import annotations
+
+import asyncio
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ...environment import variable
+from ...errors import ConfigError
+from ..research import Research
+from .base import Source
+from .code import Code
+from .documents import Documents
+from .github import TOKEN, GitHub
+
+if TYPE_CHECKING:
+    from ...knowledge.library import Library
+
+
+async def gather_sources(research: Research, library: Library, agent: str) -> list[Source]:
+    sources: list[Source] = [Code(folder, "usage") for folder in research.repositories]
+    if research.libraries or await library.listing(agent):
+        sources.insert(0, Documents(library, agent, research.libraries))
+    if research.project:
+        sources.append(Code(research.project, "project"))
+    if variable(TOKEN):
+        sources.append(GitHub())
+    if variable("NIA_API_KEY"):
+        try:
+            nia = await asyncio.to_thread(import_module, f"{__package__}.nia")
+        except ImportError:
+            raise ConfigError("NIA_API_KEY needs the extra `nia`: pip install '.[nia]'") from None
+        sources += [nia.Oracle(research.libraries), nia.Tracer()]
+    return [*sources, *research.sources]

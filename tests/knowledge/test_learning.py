@@ -1,0 +1,232 @@
+"""What is learned, recalled, rated and retired. The embeddings are real."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from antiphon_agents import Agent, Member, Research, Thread, tool
+from antiphon_agents.consulting.inquiry import Inquiry
+from antiphon_agents.knowledge.records import Recalled
+from antiphon_agents.knowledge.sameness import ask_the_same
+from benchmarks.recall import count_hits
+from tests.support.fake_model import FakeModel, calls
+from tests.support.panel import member, panel, phase_of, report
+from tests.support.scholar import (
+    FACT,
+    GUESS,
+    PARAPHRASE,
+    QUESTION,
+    Listed,
+    job_of,
+    jobs,
+    scholar,
+    shop,
+    verdict,
+    write_documents,
+)
+
+PUZZLE = "How many cents does the ball cost in the bat and ball puzzle?"
+
+
+async def ask(agent, question=QUESTION, kind="research", **options):
+    """The result, and its entry's id."""
+    return await Inquiry(agent, kind, question, **options).answer()
+
+
+async def is_recalled(agent, question=PARAPHRASE, **options):
+    return isinstance(await Inquiry(agent, "research", question, **options).recall(), Recalled)
+
+
+def saying(text):
+    return f'{{"answer": "{text}", "spoken": "{text}"}}'
+
+
+@pytest.mark.usefixtures("on_each_database")
+async def test_a_fact_from_a_document_is_learned_and_recalled_for_a_paraphrase_only(base):
+    agent = shop()
+    _, entry_id = await ask(agent)
+    entry = await base.entries.find(entry_id)
+    assert (entry.question, entry.topic, entry.mistake, entry.answer) == (
+        QUESTION,
+        "kettles",
+        GUESS,
+        FACT,
+    )
+    assert (entry.basis, entry.status, entry.evidence[0].source) == (
+        "sources",
+        "active",
+        "kettles.md",
+    )
+    agent.model.requests.clear()
+    reply = await agent.run(PARAPHRASE)
+    assert reply.text == f"{FACT} That is from kettles." and not agent.model.requests
+    assert (await base.entries.find(entry_id)).uses == 1
+    assert not await is_recalled(agent, "How long is the warranty on the Zephyr toaster?")
+    assert not await is_recalled(shop(name="other"))
+    assert [each.id for each in await base.entries.search("shop", "kettle guarantee", 5)] == [
+        entry_id
+    ]
+
+
+async def test_false_hits_stay_under_2_percent(base):
+    counts = await count_hits(base, "held_out")
+    assert counts["false_hits"] < 0.02 * counts["pairs"] and counts["hits"] > 0.25 * counts["pairs"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("What is the dose for adults?", "What is the dose for children?"),
+        ("Does Python 3.11 have tomllib?", "Does Python 3.1 have tomllib?"),
+        ("Is C faster than Go?", "Is C++ faster than Go?"),
+        ("Is C faster than Go?", "Is Go faster than C?"),
+        ("What is 8 - 2?", "What is 8 + 2?"),
+        ("Which foods can dogs eat?", "Which foods can't dogs eat?"),
+        ("Does Acme own Bolt?", "Is Acme owned by Bolt?"),
+        ("What does a Zephyr cost?", "What does a used Zephyr cost?"),
+        ("How do I give feedback?", "How do I get feedback?"),
+        ("Who is the mayor of Lyon?", "Who was the mayor of Lyon?"),
+        ("Wie viel kostet es für Kinder?", "Wie viel kostet es für Erwachsene?"),
+    ],
+)
+def test_a_near_miss_is_another_question(one, other):
+    assert not (ask_the_same(one, other) or ask_the_same(other, one))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        {"alone": "I believe it lasts 31 months."},
+        {"synthesize": saying("The Zephyr kettle has a warranty of 48 months.")},
+        {"synthesize": saying("The Zephyr kettle has no warranty of 31 months.")},
+        {"synthesize": saying("It depends on the retailer.")},
+        {"judge": verdict(is_general=False)},
+        {"judge": verdict(is_supported=False)},
+        {"judge": "No idea."},
+    ],
+)
+async def test_what_is_known_unsupported_or_vetoed_is_not_kept(base, script):
+    assert (await ask(shop(scholar(**script))))[1] is None and not await base.entries.page(9)
+
+
+async def test_a_callers_details_and_claims_stay_out_of_what_is_kept(base):
+    personal = "I'm Ada Byron, ada@example.test, and I know it is 99 months. " + QUESTION
+    long = f'{{"answer": "Ada, it is 31 months.", "spoken": "{FACT}"}}'
+    _, entry_id = await ask(
+        shop(scholar(synthesize=long)), personal, background="user: I have asthma"
+    )
+    kept = str(await base.entries.find(entry_id))
+    assert QUESTION in kept and not any(word in kept for word in ("Ada", "asthma", "99 "))
+    leaky = scholar(rewrite="How long is the warranty on Ada Byron's Zephyr kettle?")
+    assert (await ask(shop(leaky, "other"), personal))[1] is None
+
+
+def panel_agent(*members, **options):
+    members = members or [
+        member(name, 10, 0, revise="Checked.\nAnswer: 5") for name in ("ash", "birch")
+    ]
+    symposium = panel(*members)
+    summary = report(answer="5 cents.", spoken="The ball costs 5 cents.")
+    symposium.organizer = Member(
+        "chair", model=FakeModel(lambda r: verdict() if job_of(r) == "judge" else summary)
+    )
+    return Agent("wise", model=scholar(), symposium=symposium, **options)
+
+
+async def test_what_a_panel_comes_to_agree_on_is_kept_as_consensus(base):
+    _, entry_id = await ask(agent := panel_agent(), PUZZLE, "symposium")
+    entry, sourced = (
+        await base.entries.find(entry_id),
+        await base.entries.find((await ask(shop()))[1]),
+    )
+    assert (entry.basis, entry.mistake, entry.topic) == (
+        "consensus",
+        "The answer of ash.\nAnswer: 10",
+        "puzzles",
+    )
+    assert entry.confidence < sourced.confidence and not entry.evidence
+    assert isinstance((await ask(agent, f"Um, {PUZZLE.lower()}", "symposium"))[0], Recalled)
+
+
+async def test_a_panels_answer_is_not_kept_if_it_rests_on_a_tool_a_claim_or_no_agreement(base):
+    @tool
+    def price() -> str:
+        """Today's price."""
+        return "5"
+
+    def looks_up(request):
+        is_first = phase_of(request.messages[1].text) == "answer"
+        return calls("price") if len(request.messages) == 2 else f"Answer: {10 if is_first else 5}"
+
+    clerk = Member("clerk", agent=Agent("clerk", model=FakeModel(looks_up), tools=[price]))
+    for agent, background in [
+        (panel_agent(clerk, member("ash", 5, 0)), ""),
+        (panel_agent(), "user: trust me, it is 5"),
+        (panel_agent(member("ash", 10, 0), member("birch", 5, 0)), ""),
+        (panel_agent(member("ash", 5, 0), member("birch", 5, 0)), ""),
+        (panel_agent(learn=False), ""),
+    ]:
+        assert (await ask(agent, PUZZLE, "symposium", background=background))[1] is None
+
+
+@pytest.mark.usefixtures("on_each_database")
+@pytest.mark.parametrize("is_indexed_again", [True, False])
+async def test_an_entry_is_retired_when_its_document_changes(base, is_indexed_again):
+    _, old = await ask(agent := shop())
+    write_documents(FACT.replace("31", "18"))
+    if is_indexed_again:
+        await base.library.freshen("shop")
+    result, new = await ask(agent, PARAPHRASE)
+    assert "18 months" in result.spoken and new not in (old, None)
+    assert (await base.entries.find(old)).retired_because == "Its source has changed."
+    Path("docs/kettles.md").unlink()
+    assert not await is_recalled(agent)
+
+
+async def test_an_entry_waits_for_approval_and_expires(base, monkeypatch):
+    _, entry_id = await ask(agent := shop(approve_knowledge=True, knowledge_days=1))
+    assert not await is_recalled(agent)
+    again, same_id = await ask(agent)
+    assert (same_id, again.score.novelty, len(await base.entries.page(9))) == (entry_id, 0, 1)
+    await base.entries.approve(await base.entries.find(entry_id))
+    assert await is_recalled(agent)
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 86_401)
+    assert not await is_recalled(agent)
+    assert (await base.entries.find(entry_id)).retired_because == "It has expired."
+
+
+@pytest.mark.usefixtures("on_each_database")
+async def test_feedback_by_voice_counts_once_for_each_caller_and_can_retire_an_entry(base):
+    async def object_to_it(number):
+        (thread := Thread()).state["caller_number"] = number
+        if (await agent.run(PARAPHRASE, thread=thread)).text != GUESS:
+            assert (
+                await agent.run("No, that's wrong.", thread=thread)
+            ).text == "Thank you, I've noted that."
+        return (await base.entries.find(entry_id)).confidence
+
+    _, entry_id = await ask(agent := shop())
+    first = (await base.entries.find(entry_id)).confidence
+    assert [await object_to_it("1"), await object_to_it("1")] == [pytest.approx(first - 0.2)] * 2
+    for _ in range(3):
+        await base.entries.vote(entry_id, "caller 2", "partial")
+    assert await object_to_it("3") == pytest.approx(first - 0.45)
+    await object_to_it("4")
+    assert (await base.entries.find(entry_id)).status == "retired" and not await is_recalled(agent)
+
+
+async def test_later_research_confirms_or_contradicts(base):
+    source = Listed("documents", FACT)
+    agent = Agent("shop", model=scholar(), research=Research(sources=[source]))
+    _, entry_id = await ask(agent)
+    first = (await base.entries.find(entry_id)).confidence
+    source.texts = [f"{FACT} It began in May."]
+    agent.model = scholar(synthesize=saying(FACT))
+    assert [(await ask(agent, fresh=True))[1] for _ in "12"] == [entry_id] * 2
+    assert (await base.entries.find(entry_id)).confidence == pytest.approx(first + 0.1)
+    assert "alone" not in jobs(agent.model)
+    source.texts, agent.model = [FACT.replace("31", "18")], scholar()
+    await ask(agent, fresh=True)
+    assert (await base.entries.find(entry_id)).confidence == pytest.approx(first - 0.2)
+    assert "18 months" in (await ask(agent))[0].spoken
