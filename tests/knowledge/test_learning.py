@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from antiphon_agents import Agent, Member, Research, Thread, tool
+from antiphon_agents import Agent, Member, Passage, Research, Thread, tool
 from antiphon_agents.consulting.inquiry import Inquiry
 from antiphon_agents.knowledge.records import Recalled
 from antiphon_agents.knowledge.sameness import ask_the_same
+from antiphon_agents.knowledge.support import supports
 from benchmarks.recall import count_hits
 from tests.support.fake_model import FakeModel, calls
 from tests.support.panel import member, panel, phase_of, report
@@ -230,3 +231,17 @@ async def test_later_research_confirms_or_contradicts(base):
     await ask(agent, fresh=True)
     assert (await base.entries.find(entry_id)).confidence == pytest.approx(first - 0.2)
     assert "18 months" in (await ask(agent))[0].spoken
+
+
+@pytest.mark.parametrize(
+    ("claim", "is_borne_out"),
+    [
+        ("Its warranty is thirty-one months.", True),
+        ("The Zephyr has a warranty of 45 months.", False),
+        ("The Borealis has a warranty of 31 months.", False),
+        ("You can descale it with vinegar.", False),
+    ],
+)
+def test_a_passage_supports_only_what_it_says(claim, is_borne_out):
+    text = "It has a warranty of 31\nmonths. It stays warm for 45 minutes. Never descale it with vinegar."
+    assert supports(Passage("kettles.md", text, place="Zephyr"), claim, QUESTION) == is_borne_out

@@ -183,7 +183,8 @@ async def test_local_code_is_searched_but_not_its_secrets_and_a_named_library_is
             for name in (".env", "keys.json", "local/a.py")
         },
         "antiphon.yaml": "agents:\n  coder:\n    research:\n      project: mine\n"
-        "      repositories: other\n      depth: quick\n      libraries: {FetchLib: fetchlib_docs}\n",
+        "      repositories: other\n      depth: quick\n"
+        "      libraries: {FetchLib: fetchlib_docs}\n",
     }
     for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)

@@ -108,12 +108,12 @@ class Learner:
         ):
             raise NotKept("no retrieved passage supports its answer")
         question, known = await self._general_question(), "\n".join(map(text_of, retrieved))
-        if not has_particulars(known, question):
-            raise NotKept("its question has a name or a number that the sources lack")
+        if not has_particulars("\n".join(map(text_of, evidence)), question):
+            raise NotKept("its question has a name or a number that its evidence lacks")
         final = re.sub(r" +(?=[.,;]|$)", "", CITATION.sub("", result.final))
         is_whole = len(retrieved) == len(result.sources) and has_particulars(known, final)
         is_clean = not repeats(final, self._task, f"{question}\n{known}")
-        answer = final if is_whole and is_clean else result.spoken
+        answer = max(final if is_whole and is_clean else "", result.spoken, key=len)
         topic = result.topic or PurePath(evidence[0].source).stem
         confidence = SOURCED + PER_SCORE * result.score.total
         return _Lesson(

@@ -1,5 +1,6 @@
 """Whether a passage bears out a claim, going by their words."""
 
+import re
 from collections.abc import Iterable
 
 from ..symposium.stances import sentences
@@ -35,9 +36,16 @@ def supports(passage: Passage, claim: str, question: str) -> bool:
     counted = news or said
     if not (counted and len(counted & there) >= LEAST_SHARE * len(counted)):
         return False
-    lines = sentences(passage.text)
+    lines = sentences(re.sub(r"\n(?=[a-z0-9(])", " ", passage.text))
     closest = max(lines, key=lambda line: len(said & set(concepts(line))), default="")
-    return has_particulars(text, claim) and is_negative(closest) == is_negative(claim)
+    figures = {
+        each for each in news if each[0].isdigit()
+    }  # another sentence's are of something else
+    return (
+        figures <= set(concepts(closest))
+        and has_particulars(text, claim)
+        and is_negative(closest) == is_negative(claim)
+    )
 
 
 def supporting(passages: Iterable[Passage], claim: str, question: str) -> list[Passage]:
