@@ -1,6 +1,7 @@
 """A task group whose tasks end when its owner does."""
 
 import asyncio
+import contextvars
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -15,9 +16,11 @@ class Tasks:
         self._live: set[asyncio.Task[Any]] = set()
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._is_closed = False
+        self._context = contextvars.copy_context()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        self._context = contextvars.copy_context()  # whichever callback asks for a task later
         async with asyncio.TaskGroup() as group:
             watcher = group.create_task(self._raise_first_failure())
             try:
@@ -30,7 +33,7 @@ class Tasks:
 
     def create_task(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Work that is asked for while the group shuts down is cancelled before it starts."""
-        task = asyncio.create_task(work)
+        task = asyncio.create_task(work, context=self._context.copy())
         self._live.add(task)
         task.add_done_callback(self._finished)
         if self._is_closed:

@@ -243,5 +243,5 @@ async def test_later_research_confirms_or_contradicts(base):
     ],
 )
 def test_a_passage_supports_only_what_it_says(claim, is_borne_out):
-    text = "It has a warranty of 31\nmonths. It stays warm for 45 minutes. Never descale it with vinegar."
+    text = "It has a warranty of 31\nmonths. Warm for 45 minutes. Never descale with vinegar."
     assert supports(Passage("kettles.md", text, place="Zephyr"), claim, QUESTION) == is_borne_out

@@ -120,8 +120,11 @@ async def test_the_dialled_number_picks_the_agent(kind):
     )
 
 
-@pytest.mark.parametrize("engine", ["cascade", "bridge"])
-async def test_a_tool_collects_digits_that_nothing_else_sees(engine, caplog, tmp_path):
+@pytest.mark.parametrize(
+    ("kind", "engine"),
+    [(Twilio, "cascade"), (AudioSocket, "cascade"), (SipPhone, "cascade"), (SipPhone, "bridge")],
+)
+async def test_a_tool_collects_digits_that_nothing_else_sees(kind, engine, caplog, tmp_path):
     typed = []
 
     @tool(holding_phrase="Type it now.")
@@ -131,7 +134,7 @@ async def test_a_tool_collects_digits_that_nothing_else_sees(engine, caplog, tmp
         return "It is right."
 
     office = open_office(calls("check_pin"), "Good.", tools=[check_pin], engine=engine)
-    async with office as client, Twilio(client) as phone:
+    async with office as client, kind(client) as phone:
         thread = await greeted(phone)
         await phone.press("#")
         await said(thread, "Type it now.")

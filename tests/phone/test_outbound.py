@@ -6,15 +6,18 @@ import os
 from contextlib import asynccontextmanager, closing
 
 import pytest
+from aiortp import RtpPacket
 from aiosipua import SipDigestAuth, build_credentials, parse_auth
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 
 from antiphon_gateway.network import bind_udp
+from antiphon_pipeline.audio import Encoder, Encoding
 from tests.support.bridged import stored
+from tests.support.fake_speech import speech
 from tests.support.phones.carriers import TOKEN, Twilio
 from tests.support.phones.office import open_office, said
-from tests.support.phones.sip import Socket, description
+from tests.support.phones.sip import Socket, audio_port, description
 from tests.support.servers import serving, until
 
 CALLS, PUBLIC = "/api/v1/calls", "https://voice.example.test"
@@ -127,11 +130,18 @@ async def test_a_call_through_the_trunk():
         invite = await challenged(trunk, "INVITE", 407)
         assert invite.uri == f"sip:+15550100@127.0.0.1:{trunk.port}"
         with bind_udp("127.0.0.1", 0) as rtp:
+            early = RtpPacket(0, payload=Encoder(Encoding.PCMU).encode(speech("one two"))[:1400])
+            for early.sequence_number in range(5):
+                rtp.sendto(early.serialize(), gateway := ("127.0.0.1", audio_port(invite)))
+            await asyncio.sleep(0.1)
             routes = {"Contact": "<sip:far@edge>", "Record_Route": "<sip:two;lr>, <sip:one;lr>"}
             trunk.reply(invite, 200, description(rtp.getsockname()[1], "8"), **routes)
             ack = await trunk.next("ACK")
             await said(thread, "Hello there.")
             assert rtp.recv(2000)[1] & 0x7F == 8
+            rtp.sendto(RtpPacket(101, 0, 9, payload=b"\x0b\x8a\x00\xa0").serialize(), gateway)
+            await said(thread, "Fine.")
+            assert [text for role, text in stored(thread) if role == "user"] == ["(keypad) #"]
             assert (ack.uri, ack.get_header("Route")) == ("sip:far@edge", "<sip:one;lr>")
             trunk.call_id, trunk.to_tag = invite.call_id, invite.from_addr.tag
             assert (await trunk.request("BYE")).status_code == 200

@@ -1,12 +1,13 @@
 """Settings, and the agent's own phone tools."""
 
+import asyncio
 import os
 import socket
 from pathlib import Path
 
 import pytest
 
-from antiphon_agents import Agent, ConfigError, ToolContext, load_agents, tool
+from antiphon_agents import Agent, ConfigError, ToolContext, ToolError, load_agents, tool
 from antiphon_gateway.banner import banner
 from antiphon_gateway.gateway import Gateway
 from antiphon_gateway.phone.exchange import number_in
@@ -104,6 +105,42 @@ async def test_a_caller_who_speaks_up_in_the_farewell_is_not_hung_up_on(in_text)
         await phone.say("stop")
         await said(thread, "Good.")
         assert not phone.ending
+
+
+@pytest.mark.parametrize("fails", [False, True])
+async def test_hanging_up_beside_another_tool(fails):
+    @tool(holding_phrase="Hold on.")
+    async def book() -> str:
+        """Book a table."""
+        await asyncio.sleep(0.3)
+        if fails:
+            raise ToolError("No table is free.")
+        return "Booked."
+
+    both = [calls("book"), calls("end_call", last_words="Bye.")]
+    async with open_office(both, "Sorry.", tools=[book]) as client, Twilio(client) as phone:
+        thread = await greeted(phone)
+        await phone.press("#")
+        await said(thread, "Sorry." if fails else "Bye.")
+        assert not phone.ending if fails else await phone.ended() == "hangup"
+
+
+async def test_of_a_hang_up_and_a_transfer_only_the_transfer_is_done_and_the_state_stays():
+    both = [calls("end_call"), calls("transfer_call", target="sales")]
+    async with (
+        open_office(both, "Sorry.", transfer_targets={"sales": "1"}) as client,
+        Twilio(client) as phone,
+    ):
+        thread, phone.dial_status = await greeted(phone), "busy"
+        thread.state["caller_number"] = "corrected"
+        await phone.press("#")
+        await said(thread, "Sorry.")
+    assert (phone.transfers, phone.ending, thread.state["caller_number"]) == (
+        ["1"],
+        None,
+        "corrected",
+    )
+    assert sum(bool(message.tool_result) for message in thread.messages) == 2
 
 
 async def test_off_the_phone_there_are_no_phone_tools_and_no_digits():

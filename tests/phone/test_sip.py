@@ -11,6 +11,7 @@ from aiosipua import SipDigestAuth, SipMessage
 from aiosipua.auth import answer_challenge
 
 from antiphon_gateway.network import bind_udp
+from antiphon_gateway.phone.sip import leg
 from antiphon_pipeline.audio import Encoding
 from tests.support.bridged import stored
 from tests.support.phones.office import calls_in_progress, greeted, latest_thread, open_office, said
@@ -150,6 +151,37 @@ async def test_a_call_on_hold_is_silent_and_outlasts_the_media_time_out():
     assert re.findall(r"o=- \d+ (\d+)", held.text + resumed.text + again.text) == ["2", "3", "3"]
     assert stored(thread)[1:] == [("user", "hello there"), ("assistant", "Fine.")]
     assert phone.types_heard == {8}
+
+
+async def test_a_call_that_begins_on_hold_is_greeted_afterwards_and_a_vanished_one_ends(
+    monkeypatch,
+):
+    monkeypatch.setattr(leg, "PROBE_SECONDS", 0.3)
+    async with open_socket() as sip:
+        await sip.request("INVITE", held := description(sip.rtp_port, extra="a=inactive\r\n"))
+        sip.reply(await sip.next("OPTIONS"), 200)
+        thread = await latest_thread(sip.client)
+        assert not stored(thread)
+        await sip.request("INVITE", sip.offer)
+        await said(thread, "Hello there.")
+        await sip.request("INVITE", held)
+        sip.reply(await sip.next("OPTIONS"), 481)
+        await until(lambda: not calls_in_progress(sip.client))
+
+
+async def test_our_bye_passes_by_a_proxy_that_records_no_route():
+    async with open_socket() as proxy:
+        phone = await Socket().open()
+        invite = proxy.build("INVITE", proxy.offer, Contact=f"<sip:phone@127.0.0.1:{phone.port}>")
+        proxy.send(
+            invite.replace(b"\r\nFrom", b"\r\nVia: SIP/2.0/UDP phone;branch=z9hG4bK1\r\nFrom")
+        )
+        proxy.to_tag = (await proxy.next()).to_addr.tag
+        proxy.send(proxy.build("ACK", number=1))
+        await until(lambda: calls_in_progress(proxy.client))
+        next(iter(proxy.client.gateway.switchboard._calls.values())).hang_up()
+        assert (await phone.next("BYE")).call_id == proxy.call_id
+        phone.udp.close()
 
 
 @pytest.mark.parametrize("engine", ["cascade", "bridge"])

@@ -56,8 +56,23 @@ async def test_keys_are_grouped_by_hash_or_by_a_pause():
 async def test_a_tool_gets_its_digits_and_the_agent_none_of_them(count, keys, collected):
     pad, groups = keypad()
     digits, _ = await asyncio.gather(pad.collect(count, 15), type_slowly(pad, keys))
-    await asyncio.sleep(3)
+    await asyncio.sleep(15)
     assert (digits, groups, pad.is_private) == (collected, [], False)
+    await type_slowly(pad, "9#")
+    assert groups == ["9#"]
+
+
+async def test_a_hash_ends_only_its_own_secret_and_a_slow_typists_rest_stays_private():
+    async def collect_three():
+        return [await pad.collect(4, 15) for _ in "123"]
+
+    pad, groups = keypad()
+    assert (await asyncio.gather(collect_three(), type_slowly(pad, "1111#9071#22")))[0] == [
+        "1111",
+        "9071",
+        "22",
+    ]
+    await type_slowly(pad, "22#", 7)
     await type_slowly(pad, "9#")
     assert groups == ["9#"]
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import takewhile
 
 from antiphon_agents import Agent, Message, ToolResult
 from antiphon_agents.phone import digit_collector
@@ -12,7 +13,7 @@ from antiphon_pipeline.audio import Audio
 from ..errors import ApiError, Json
 from ..realtime.call import Call
 from ..realtime.link import Link
-from .controls import Controls, Order
+from .controls import TRANSFER_CALL, Controls, Order
 from .keypad import Keypad
 from .line import Line, LineFault
 
@@ -36,10 +37,10 @@ class PhoneCall:
     ) -> None:
         self.speaker, self.pace = line, line.pace
         self._line, self._agent, self._controls = line, agent, controls
-        self._orders: asyncio.Queue[tuple[Json, Json]] = asyncio.Queue()
-        """Calls to our tools, each with its response. The next is made only after an answer."""
+        self._orders: asyncio.Queue[Json] = asyncio.Queue()
+        """Responses that call our tools. The next comes only after an answer."""
         self._recital: asyncio.Future[Json] | None = None
-        self._is_leaving = False
+        self._is_leaving = self._is_transferring = self._owes_reply = self._is_replying = False
         self.call = open_call(self)
         self._keypad = Keypad(
             self.call.engine.interrupt, lambda keys: self._tell(f"(keypad) {keys}")
@@ -52,17 +53,32 @@ class PhoneCall:
         await self.call.run(self._carry(), self._listen(), self._obey(note), *watches)
 
     def send(self, event: Json) -> None:
-        if event["type"] != "response.done":
-            return
-        response = event["response"]
-        if self._recital and not self._recital.done():
-            self._recital.set_result(response)
-        for item in response["output"]:
-            if item["type"] == "function_call" and self._controls.offers(item["name"]):
-                self._orders.put_nowait((item, response))
+        if event["type"] == "response.created":
+            self._is_replying = True
+            asyncio.get_running_loop().call_soon(self._follow_hold)
+        elif event["type"] == "response.done":
+            self._is_replying, response = False, event["response"]
+            if self._recital and not self._recital.done():
+                self._recital.set_result(response)
+            if self._our_calls(response):
+                self._orders.put_nowait(response)
+
+    def _follow_hold(self) -> None:
+        """Nothing is said to a caller who cannot hear. A reply that hold cuts off comes again."""
+        engine = self.call.engine
+        if self._line.is_held or self._is_transferring:
+            self._owes_reply |= self._is_replying and not self._is_leaving
+            engine.interrupt()
+        elif self._owes_reply:
+            self._owes_reply = False
+            has_spoken = any(message.role == "user" for message in self.call.thread.messages)
+            if self.call.greeting and not has_spoken:
+                engine.recite(self.call.greeting)
+            else:
+                engine.answer_when_free()
 
     async def _carry(self) -> None:
-        self._line.on_key, self._line.on_hold = self._press, self.call.engine.interrupt
+        self._line.on_key, self._line.on_hold = self._press, self._follow_hold
         try:
             await self._line.run()
         except* LineFault as faults:
@@ -96,38 +112,64 @@ class PhoneCall:
         """Until the agent has left the call."""
         if note:
             self._tell(note)
-        while not await self._carry_out(*await self._orders.get()):
+        while not await self._carry_out(await self._orders.get()):
             pass
 
-    async def _carry_out(self, item: Json, response: Json) -> bool:
-        def answer(output: str, *, is_error: bool = False) -> None:
-            result = ToolResult(item["call_id"], output, is_error)
-            self._add(Message("tool", (result,), name=item["name"]))
+    def _our_calls(self, response: Json) -> list[Json]:
+        """A transfer comes first, since it gives the caller more than a hang-up."""
+        items = (item for item in response["output"] if item["type"] == "function_call")
+        ours = (item for item in items if self._controls.offers(item["name"]))
+        return sorted(ours, key=lambda item: item["name"] != TRANSFER_CALL)
 
+    async def _carry_out(self, response: Json) -> bool:
+        def answer(item: Json, output: str, *, is_error: bool = False) -> None:
+            self._add(
+                Message("tool", (ToolResult(item["call_id"], output, is_error),), name=item["name"])
+            )
+
+        (item, *others), said = self._our_calls(response), self._since_the_caller()
+        for other in others:
+            answer(other, "Only one of these is done at a time, so this was not.")
         try:
             order = self._controls.read(item["name"], item["arguments"])
+            self._check_other_tools(said)
         except ApiError as error:
-            answer(str(error), is_error=True)
+            answer(item, str(error), is_error=True)
             self.call.engine.answer_when_free()
             return False
-        if not await self._finishes_speaking(order, response):
-            answer("The caller spoke up, so this was not done.")
+        has_just_spoken = bool(said and said[0].text)
+        if response["status"] != "cancelled" and order.last_words and not has_just_spoken:
+            response = await self._say(order.last_words)
+        if response["status"] == "cancelled":
+            answer(item, "The caller spoke up, so this was not done.")
             return False
-        answer(f"Calling {order.name}." if order.name else "The call is over.")
+        answer(item, f"Calling {order.name}." if order.name else "The call is over.")
         return await self._leave(order)
 
-    async def _finishes_speaking(self, order: Order, response: Json) -> bool:
-        has_spoken = any(item["type"] == "message" for item in response["output"])
-        if response["status"] != "cancelled" and order.last_words and not has_spoken:
-            response = await self._say(order.last_words)
-        return bool(response["status"] != "cancelled")
+    def _since_the_caller(self) -> list[Message]:
+        """The agent's words and its tools' results, newest first."""
+        latest = takewhile(
+            lambda message: message.role != "user", reversed(self.call.thread.messages)
+        )
+        return [message for message in latest if message.text or message.tool_result]
+
+    def _check_other_tools(self, said: list[Message]) -> None:
+        """A model may hang up in the same breath as it books, and so never see that fail."""
+        unseen = takewhile(
+            lambda m: m.tool_result and not self._controls.offers(m.name or ""), said
+        )
+        results = filter(None, (message.tool_result for message in unseen))
+        if any(result.is_error for result in results):
+            raise ApiError("tool_failed", "Another tool failed. Tell the caller first.")
 
     async def _leave(self, order: Order) -> bool:
         self._is_leaving = True
         await self._line.drain()
-        if order.name and (why := await self._line.transfer(self._controls.targets[order.name])):
-            self._is_leaving = False
-            self._tell(transfer_failure(why))
+        if order.name:
+            self._is_transferring = True
+            if why := await self._line.transfer(self._controls.targets[order.name]):
+                self._is_leaving = self._is_transferring = False
+                self._tell(transfer_failure(why))
         return self._is_leaving
 
     async def _say(self, words: str) -> Json:

@@ -11,6 +11,8 @@ KEYS = frozenset("0123456789*#ABCD")
 PAUSE_SECONDS = 2.0
 PRIVATE_PAUSE_SECONDS = 5.0
 """Longer, since people look up a card number as they type it."""
+UNFINISHED_SECONDS = 15.0
+"""After a secret that was cut short, keys that follow this soon are taken for its rest."""
 TONE_SECONDS = 0.4
 MOST_KEYS = 64
 
@@ -21,7 +23,8 @@ class Keypad:
         self._loop = asyncio.get_running_loop()
         self._typed, self._has_changed = "", asyncio.Event()
         self._pause: asyncio.TimerHandle | None = None
-        self._is_collecting = self._is_closed = self._may_run_over = False
+        self._is_collecting = self._is_closed = False
+        self._run_over_seconds = 0.0
         self._private_at = -math.inf
 
     @property
@@ -32,12 +35,14 @@ class Keypad:
     def press(self, key: str) -> None:
         if key not in KEYS or self._is_closed:
             return
-        is_left_over = self._may_run_over and self._loop.time() < self._private_at + PAUSE_SECONDS
-        if self._is_collecting:
+        is_left_over = self._loop.time() < self._private_at + self._run_over_seconds
+        if is_left_over and key == "#" and not self._typed:  # it ends the last secret, not the next
+            self._run_over_seconds = 0
+        elif self._is_collecting:
             self._typed += key
             self._has_changed.set()
         elif is_left_over:  # of a secret that was longer than the tool asked for
-            self._private_at, self._may_run_over = self._loop.time(), key != "#"
+            self._private_at = self._loop.time()
         else:
             self._typed += key
             self._on_press()
@@ -63,7 +68,9 @@ class Keypad:
                 raise ToolError("The caller has hung up.")
             return self._typed.partition("#")[0][:count]
         finally:
-            self._private_at, self._may_run_over = self._loop.time(), "#" not in self._typed
+            window = PAUSE_SECONDS if len(self._typed) >= count else UNFINISHED_SECONDS
+            self._private_at = self._loop.time()
+            self._run_over_seconds = 0 if "#" in self._typed else window
             self._typed, self._is_collecting = "", False
 
     def close(self) -> None:

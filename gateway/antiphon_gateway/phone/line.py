@@ -29,6 +29,7 @@ class Line(ABC):
         self.inbox = JitterBuffer(self.gap_seconds)
         self.on_key: Callable[[str], None] = lambda _: None
         self.on_hold: Callable[[], None] = lambda: None
+        """Called when `is_held` has changed."""
         self._clock = asyncio.get_running_loop().time
         self.alive_at = self._clock()
         self._unsent = bytearray()

@@ -110,5 +110,5 @@ class Steps:
             return HangUp()
         note = transfer_failure("no-answer" if status in ("noanswer", "timeout") else status)
         return await self.answer(
-            replace(Visit(**content["visit"]), greeting="", note=note), call_key
+            replace(Visit(**content["visit"]), state={}, greeting="", note=note), call_key
         )

@@ -37,7 +37,7 @@ class Call:
         longest_minutes: float,
     ) -> None:
         self.id, self.session_id = new_id("rtc"), new_id("sess")
-        self.audience = Audience(link)
+        self.thread, self.audience = thread, Audience(link)
         self.has_begun, self.has_ended = asyncio.Event(), asyncio.Event()
         self._rules, self._link, self._longest_minutes = rules, link, longest_minutes
         self._expires_at = int(time.time() + longest_minutes * 60)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from aiosipua import DialogState, SipRequest
 from aiosipua.dialog import remote_cseq_valid
 
+from ...realtime.call import until_one_ends
 from .party import ALLOW, SDP, Party, bare_uri
 from .rtp import RtpLine
 from .sdp import Negotiation
@@ -16,7 +17,8 @@ from .transactions import Incoming
 
 logger = logging.getLogger(__name__)
 
-TRANSFER_SECONDS = 60
+TRANSFER_SECONDS, PROBE_SECONDS = 60, 30
+GONE = (408, 481, 503)
 OUTCOMES = dict.fromkeys((486, 600, 603), "busy") | dict.fromkeys((408, 480, 487), "no-answer")
 INFO_KEY = re.compile(r"(?i)^(?:signal\s*=\s*)?(1[01]|[0-9*#A-D])\s*$", re.MULTILINE)
 
@@ -42,6 +44,16 @@ class Leg(RtpLine):
         self.party.dialog.confirm()
         invite.ack.add_done_callback(lambda ack: self._take_ack(invite.request, ack.result()))
 
+    async def run(self) -> None:
+        await until_one_ends(super().run(), self._watch_hold())
+
+    async def _watch_hold(self) -> None:
+        """On hold no audio need come, so we ask whether the peer is still there."""
+        while True:
+            await asyncio.sleep(PROBE_SECONDS)
+            if self.is_held and (await self.party.request("OPTIONS")).status_code in GONE:
+                return
+
     async def call(self) -> int:
         """The status of the answer."""
         response = await self.party.request("INVITE", SDP, self._negotiation.offer())
@@ -52,7 +64,8 @@ class Leg(RtpLine):
     async def hang_up(self) -> None:
         if self.party.dialog.state is DialogState.CONFIRMED:
             self.party.dialog.terminate()
-            await self.party.request("BYE")
+            if (status := (await self.party.request("BYE")).status_code) >= 300:
+                logger.warning("The BYE of a SIP call got %d.", status)
 
     async def transfer(self, target: str) -> str | None:
         self._transferred = asyncio.Future()

@@ -3,12 +3,14 @@
 import asyncio
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from aiosipua import Dialog, SipDigestAuth, SipRequest, SipResponse, parse_uri
 from aiosipua.auth import answer_challenge
 from aiosipua.utils import format_addr
 
+from ...network import as_address
 from .transactions import LIFE_SECONDS, Outgoing, Transactions, key_of, sibling
 from .wire import Peer
 
@@ -41,6 +43,20 @@ class Party:
         transport = ";transport=tcp" if self.peer.transport == "TCP" else ""
         return {"Contact": f"<sip:{self.our_user}@{address}{transport}>"} | ALLOW
 
+    def pass_by_proxy(self) -> None:
+        """One that records no route wants no more of the call. A Contact behind NAT is no way."""
+        contact = parse_uri(self.dialog.remote_target)
+        theirs, proxys = as_address(contact.host.strip("[]")), as_address(self.peer.host)
+        is_usable = theirs and proxys and (theirs.is_global or not proxys.is_global)
+        if (
+            is_usable
+            and not self.dialog.route_set
+            and 0 < (port := contact.port or SIP_PORT) < 2**16
+        ):
+            transport = "TCP" if (contact.params.get("transport") or "").upper() == "TCP" else "UDP"
+            if (str(theirs), port) != (self.peer.host, self.peer.port):
+                self.peer = Peer(str(theirs), port, transport)
+
     async def request(
         self, method: str, headers: Mapping[str, str] | None = None, body: str = ""
     ) -> SipResponse:
@@ -68,15 +84,19 @@ class Party:
         return request
 
     async def _exchange(self, request: SipRequest) -> SipResponse:
-        try:
-            port = parse_uri(self.dialog.remote_target).port or SIP_PORT
-            self.peer = await self.transactions.wire.reach(self.peer, port)
-        except (OSError, OverflowError):
+        if not await self._reach():
             return self.dialog.create_response(request, 503)
         outgoing = self.transactions.send(request, self.peer)
         if request.method == "INVITE":
             await self._ring(outgoing)
         return await asyncio.shield(outgoing.final)
+
+    async def _reach(self) -> bool:
+        with suppress(OSError, OverflowError):
+            port = parse_uri(self.dialog.remote_target).port or SIP_PORT
+            self.peer = await self.transactions.wire.reach(self.peer, port)
+            return True
+        return False
 
     async def _ring(self, invite: Outgoing) -> None:
         try:
@@ -87,14 +107,16 @@ class Party:
         await asyncio.wait([invite.final], timeout=LIFE_SECONDS)
         invite.give_up()
         if (response := invite.final.result()).status_code < 300:
-            self._confirm(invite, response)
+            await self._confirm(invite, response)
 
-    def _confirm(self, invite: Outgoing, response: SipResponse) -> None:
+    async def _confirm(self, invite: Outgoing, response: SipResponse) -> None:
         dialog = self.dialog
         dialog.remote_tag = (response.to_addr and response.to_addr.tag) or ""
         dialog.remote_target = bare_uri(response.get_header("Contact")) or dialog.remote_target
         dialog.route_set = response.get_header_values("Record-Route")[::-1]
         dialog.confirm()
-        invite.ack = self._build("ACK")
+        self.pass_by_proxy()
+        await self._reach()
+        invite.peer, invite.ack = self.peer, self._build("ACK")
         invite.ack.set_header("CSeq", f"{key_of(invite.request)[2]} ACK")
         self.transactions.wire.send(invite.ack, self.peer)

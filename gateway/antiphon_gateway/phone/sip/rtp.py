@@ -11,6 +11,8 @@ from aiortp import DtmfEvent, RtcpSdesPacket, RtcpSrPacket, RtpPacket, is_rtcp
 from aiortp.clock import current_ntp_time
 from aiortp.packet import RtcpSenderInfo, RtcpSourceInfo
 
+from antiphon_pipeline.audio import Decoder
+
 from ...network import Address, as_address, receive_datagrams
 from ...realtime.call import until_one_ends
 from ..line import Line
@@ -30,6 +32,7 @@ class RtpLine(Line):
         self._offered: Address | None = None
         self._source: Address | None = None
         """Where the peer's packets really come from, and so where ours go."""
+        self._is_running = False
         self._their_ssrc: int | None = None
         self._presses: deque[tuple[int, int, int]] = deque(maxlen=8)
         self._ssrc, self._first_number = secrets.randbits(32), secrets.randbits(16)
@@ -50,11 +53,13 @@ class RtpLine(Line):
             self._offered, self._source = terms.address, None
         if ENCODINGS[terms.audio_type] is not self.encoding:
             self.use(ENCODINGS[terms.audio_type])
-        if terms.is_held and not self.is_held:
-            self.on_hold()
+        was_held = self.is_held
         self._terms, self.is_held, self.alive_at = terms, terms.is_held, self._clock()
+        if self.is_held != was_held:
+            self.on_hold()
 
     async def run(self) -> None:
+        self._is_running = True
         await until_one_ends(self._send_steadily(self._send), self._report(), self.has_ended.wait())
 
     def _take_packet(self, data: bytes, source: Address) -> None:
@@ -79,12 +84,15 @@ class RtpLine(Line):
     def _take(self, packet: RtpPacket) -> None:
         self.alive_at = self._clock()
         self.is_connected.set()
+        if not self._is_running:  # what comes before the answer is a tone or an announcement
+            return
         if packet.ssrc != self._their_ssrc:
             self._their_ssrc = packet.ssrc
             self.inbox.restart()
-        is_speech = packet.payload_type == self._terms.audio_type and not self.is_held
-        self.inbox.put(self._decoder.decode(packet.payload * is_speech), packet.sequence_number)
-        if packet.payload_type == self._terms.key_type:
+        encoding = None if self.is_held else ENCODINGS.get(packet.payload_type)
+        audio = Decoder(encoding or self.encoding).decode(packet.payload if encoding else b"")
+        self.inbox.put(audio, packet.sequence_number)
+        if packet.payload_type in self._terms.key_types:
             event = DtmfEvent.parse(packet.payload)
             if (press := (packet.ssrc, packet.timestamp, event.event)) not in self._presses:
                 self._presses.append(press)  # every packet of one press has the same timestamp

@@ -1,7 +1,8 @@
 """Agreeing on a call's audio: offers and answers (RFC 3264)."""
 
+import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiosipua import (
     SdpMessage,
@@ -25,7 +26,7 @@ class Terms:
     address: Address | None = None
     """None if the peer gave none that audio can be sent to."""
     audio_type: int = 0
-    key_type: int | None = None
+    key_types: tuple[int | None, ...] = ()
     may_send: bool = False
     is_held: bool = False
 
@@ -55,7 +56,10 @@ class Negotiation:
         return terms, self._write(ours)
 
     def read_answer(self, answer: str) -> Terms:
-        return self._match(answer)[0]
+        """A peer may send keys under the number in our offer, whatever its own is."""
+        terms = self._match(answer)[0]
+        offered = re.findall(r"rtpmap:(\d+) telephone-event", self._last)
+        return replace(terms, key_types=(*terms.key_types, *map(int, offered)))
 
     def _match(self, text: str) -> tuple[Terms, SdpMessage]:
         theirs = parse_sdp(text)
@@ -64,6 +68,7 @@ class Negotiation:
             raise ValueError("it has no unencrypted audio")
         if not audio.attributes.keys() & DIRECTIONS:
             audio.attributes |= {name: [] for name in DIRECTIONS if name in theirs.attributes}
+        audio.attributes.pop("ptime", None)  # or the answer would repeat it
         events = (c for c in audio.codecs if c.encoding_name.lower() == "telephone-event")
         key_type = next((codec.payload_type for codec in events if codec.clock_rate == 8000), None)
         try:
@@ -77,7 +82,7 @@ class Negotiation:
         terms = Terms(
             (str(host), audio.port) if host and not is_nowhere else None,
             audio_type,
-            key_type,
+            (key_type,),
             may_send=audio.direction in ("sendrecv", "recvonly") and not is_nowhere,
             is_held=audio.direction != "sendrecv" or is_nowhere,
         )

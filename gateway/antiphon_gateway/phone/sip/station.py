@@ -95,6 +95,8 @@ class Station:
         dialog.route_set = request.get_header_values("Record-Route")
         visit = self._exchange.visit(dialog.remote_uri, request.uri, dialog.local_uri)
         party = self._meet(dialog, invite.peer)
+        if len(request.via) > 1:
+            party.pass_by_proxy()
         try:
             await self._exchange.reserve(visit, LIFE_SECONDS)
             async with self._leg(party) as leg:
@@ -129,7 +131,7 @@ class Station:
 
     async def _call_out(self, visit: Visit) -> None:
         assert self.trunk
-        note_status = partial(self._exchange.note_status, visit)
+        note_status, status = partial(self._exchange.note_status, visit), None
         target = _uri(visit.state["caller_number"], self.trunk.domain)
         try:
             ours = quote(visit.state["agent_number"], "+*") or self.trunk.user
@@ -143,9 +145,10 @@ class Station:
                     logger.info("The trunk answered a call of ours with %d.", status)
         except (Busy, OSError) as error:
             logger.warning("A call through the trunk failed: %s", error)
-            await note_status("failed")
         finally:
             self._exchange.release(visit)
+            if status is None:
+                await note_status("failed")
 
     @asynccontextmanager
     async def _leg(self, party: Party) -> AsyncIterator[Leg]:
