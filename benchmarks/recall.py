@@ -1,7 +1,7 @@
 """Recall's hits, false hits and speed: python -m benchmarks.recall [DATABASE_URL]
 
 The pairs are model-labelled. The rules were written with `tuning` in view, and `held_out` was not
-read. The database has to be empty.
+read. It uses SQLite, and also the database that is named, which has to be empty.
 """
 
 import asyncio
@@ -15,11 +15,12 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import sqlalchemy as sa
 
 from antiphon_agents.knowledge import tables
 from antiphon_agents.knowledge.base import KnowledgeBase
 from antiphon_agents.knowledge.entries import ENTRY
-from antiphon_agents.knowledge.index import make_cards
+from antiphon_agents.knowledge.index import Index, make_cards
 from antiphon_agents.knowledge.records import Entry
 from antiphon_agents.messages import new_id
 from antiphon_agents.storage.database import Database
@@ -59,16 +60,29 @@ async def count_hits(base: KnowledgeBase, name: str) -> Counter[str]:
     return counts
 
 
-async def fill(base: KnowledgeBase, database: Database, questions: list[str]) -> None:
-    """As `add` stores them, in batches."""
+async def fill(databases: list[Database], questions: list[str]) -> None:
+    """As `add` stores them, but in batches and embedded only once."""
+    index = Index(databases[0])
     for start in range(0, len(questions), BATCH):
         batch = questions[start : start + BATCH]
-        cards, entries = await make_cards(batch, batch), [entry_for("large", q) for q in batch]
-        async with database.transaction() as connection:
-            rows = [ENTRY.dump_python(entry, mode="json") for entry in entries]
-            await connection.execute(tables.entries.insert(), rows)
-            for entry, card in zip(entries, cards, strict=True):
-                await base.entries._index.replace(connection, "knowledge:large", entry.id, [card])
+        halves = await asyncio.gather(*(make_cards(h, h) for h in (batch[::2], batch[1::2])))
+        cards = [*halves[0], *halves[1]]
+        entries = [
+            ENTRY.dump_python(entry_for("large", card.content), mode="json") for card in cards
+        ]
+        for database in databases:
+            async with database.transaction() as connection:
+                await connection.execute(tables.entries.insert(), entries)
+                await index.replace(connection, "knowledge:large", "", [])
+                revision = await connection.scalar(
+                    sa.select(tables.shelves.c.revision).filter_by(name="knowledge:large")
+                )
+                place = {"shelf": "knowledge:large", "revision": revision}
+                rows = [
+                    vars(c) | place | {"owner": e["id"]}
+                    for c, e in zip(cards, entries, strict=True)
+                ]
+                await connection.execute(tables.cards.insert(), rows)
 
 
 async def time_recall(database: Database, stored: list[str]) -> str:
@@ -91,24 +105,27 @@ async def time_recall(database: Database, stored: list[str]) -> str:
     return f"| {len(stored):,} | {times} | {right} of {QUERIES} | {loading:.1f} s |"
 
 
-async def main(url: str | None) -> None:
+async def main(urls: list[str]) -> None:
     random.seed(0)
     with tempfile.TemporaryDirectory() as folder:
-        database = Database(url, Path(folder), stays_open=True)
-        await SqlStore(database).migrate()
-        base = KnowledgeBase(database)
+        databases = [Database(url, Path(folder), stays_open=True) for url in (None, *urls)]
+        for database in databases:
+            await SqlStore(database).migrate()
         for name in ("tuning", "held_out"):
-            print(name, dict(await count_hits(base, name)), flush=True)
+            print(name, dict(await count_hits(KnowledgeBase(databases[0]), name)), flush=True)
         products = (f"X{number} {thing}" for number in itertools.count(100) for thing in THINGS)
         questions = (form.format(product) for product in products for form in FORMS)
         stored: list[str] = []
-        print("| Entries | Median | p95 | Right | First load |\n|---|---|---|---|---|")
+        print("| Database | Entries | Median | p95 | Right | First load |\n" + "|---" * 6 + "|")
         for size in SIZES:
-            await fill(base, database, new := [*itertools.islice(questions, size - len(stored))])
+            await fill(databases, new := [*itertools.islice(questions, size - len(stored))])
             stored += new
-            print(await time_recall(database, stored), flush=True)
-        await database.close()
+            for database in databases:
+                kind = database.plain_url.partition(":")[0]
+                print(f"| {kind}", await time_recall(database, stored), flush=True)
+        for database in databases:
+            await database.close()
 
 
 if __name__ == "__main__":
-    asyncio.run(main(next(iter(sys.argv[1:]), None)))
+    asyncio.run(main(sys.argv[1:]))

@@ -20,7 +20,7 @@ SETTING_PREFIXES = (
 
 
 @contextmanager
-def serve_command(command, folder, **variables):
+def serve_command(command, folder, *arguments, **variables):
     """Yields the process once it is ready, with the `link`, `url` and `key` that it printed."""
     environment = {
         name: value
@@ -29,7 +29,7 @@ def serve_command(command, folder, **variables):
     }
     environment |= {"ANTIPHON_WEBRTC_ADDRESSES": "127.0.0.1", **variables}
     with subprocess.Popen(
-        [*command, "serve", "--port", "0"],
+        [*command, "serve", *arguments, "--port", "0"],
         cwd=folder,
         env=environment,
         stdout=subprocess.PIPE,
