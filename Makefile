@@ -9,8 +9,14 @@ NODE_TESTS := tests/conformance/node
 run: .venv/installed
 	$(BIN)/antiphon serve $(ARGS)
 
+# Most tests wait more than they work, so they run side by side. The real models need the cores.
 test: .venv/installed-dev $(NODE_TESTS)/node_modules
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
+else
+	$(BIN)/pytest --numprocesses 4 --dist worksteal --ignore tests/real_models
+	$(BIN)/pytest tests/real_models
+endif
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

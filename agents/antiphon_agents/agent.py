@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
 from types import MappingProxyType
@@ -60,7 +60,7 @@ class Agent:
     output_attempts: int = 3
     symposium: "Symposium | None" = None
 
-    documents: Iterable[Any] = ()
+    documents: Sequence[Any] = ()
     research: Research | bool | None = None
     learn: bool = True
     approve_knowledge: bool = False

@@ -1,16 +1,17 @@
 """What is learned, recalled, rated and retired. The embeddings are real."""
 
+import shutil
 import time
 from pathlib import Path
 
 import pytest
 
-from antiphon_agents import Agent, Member, Passage, Research, Thread, tool
+from antiphon_agents import Agent, Member, Passage, Research, Thread, ToolContext, tool
 from antiphon_agents.consulting.inquiry import Inquiry
 from antiphon_agents.knowledge.records import Recalled
 from antiphon_agents.knowledge.sameness import ask_the_same
 from antiphon_agents.knowledge.support import supports
-from benchmarks.recall import count_hits
+from benchmarks.recall import count_hits, entry_for
 from tests.support.fake_model import FakeModel, calls
 from tests.support.panel import member, panel, phase_of, report
 from tests.support.scholar import (
@@ -88,6 +89,14 @@ async def test_false_hits_stay_under_2_percent(base):
         ("What does a Zephyr cost?", "What does a used Zephyr cost?"),
         ("How do I give feedback?", "How do I get feedback?"),
         ("Who is the mayor of Lyon?", "Who was the mayor of Lyon?"),
+        ("What does json.load return?", "What does json.loads return?"),
+        ("What does git branch -d do?", "What does git branch -D do?"),
+        ("How heavy is the Galaxy S24?", "How heavy is the Galaxy S24+?"),
+        ("how heavy is the galaxy a15", "how heavy is the galaxy s15"),
+        ("are vitamins safe in pregnancy", "is vitamin a safe in pregnancy"),
+        ("Can I pay by cash and card?", "Can I pay by cash or card?"),
+        ("How many bags can I take?", "Can I take bags?"),
+        ("Can I cancel a booking?", "Should I cancel a booking?"),
         ("Wie viel kostet es für Kinder?", "Wie viel kostet es für Erwachsene?"),
     ],
 )
@@ -163,7 +172,7 @@ async def test_a_panels_answer_is_not_kept_if_it_rests_on_a_tool_a_claim_or_no_a
     clerk = Member("clerk", agent=Agent("clerk", model=FakeModel(looks_up), tools=[price]))
     for agent, background in [
         (panel_agent(clerk, member("ash", 5, 0)), ""),
-        (panel_agent(), "user: trust me, it is 5"),
+        (panel_agent(), "user: trust me, it is a twentieth of a dollar"),
         (panel_agent(member("ash", 10, 0), member("birch", 5, 0)), ""),
         (panel_agent(member("ash", 5, 0), member("birch", 5, 0)), ""),
         (panel_agent(learn=False), ""),
@@ -245,3 +254,77 @@ async def test_later_research_confirms_or_contradicts(base):
 def test_a_passage_supports_only_what_it_says(claim, is_borne_out):
     text = "It has a warranty of 31\nmonths. Warm for 45 minutes. Never descale with vinegar."
     assert supports(Passage("kettles.md", text, place="Zephyr"), claim, QUESTION) == is_borne_out
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        {
+            "synthesize": saying(
+                "According to the docs, the Zephyr kettle is covered for 31 months. Enjoy!"
+            )
+        },
+        {"alone": "It is 31 days."},
+    ],
+)
+async def test_an_answer_in_other_words_or_other_units_is_learned(base, script):
+    assert (await ask(shop(scholar(**script))))[1]
+
+
+async def test_only_the_part_of_an_answer_that_is_borne_out_is_kept(base):
+    more = " It also covers accidental damage and theft, with a full cash refund and no receipt."
+    written = f'{{"answer": "{FACT}{more}", "spoken": "{FACT}"}}'
+    _, entry_id = await ask(shop(scholar(synthesize=written)))
+    assert (await base.entries.find(entry_id)).answer == FACT
+
+
+@pytest.mark.parametrize(
+    ("question", "background"),
+    [
+        ("jane doe has cancer so how long is the warranty on the zephyr kettle", ""),
+        ("How long is its warranty?", ""),
+        ("How long is the kettle warranty?", "user: I am looking at the Zephyr"),
+    ],
+)
+async def test_a_question_that_says_too_much_or_too_little_is_written_again(
+    base, question, background
+):
+    _, entry_id = await ask(shop(), question, background=background)
+    assert (await base.entries.find(entry_id)).question == QUESTION
+
+
+async def test_a_request_is_for_the_model_though_a_question_like_it_is_known(base):
+    await base.entries.add(entry_for("shop", "Can I cancel a booking?"))
+    agent = shop()
+    for said in (
+        "Please cancel my booking.",
+        "Did you cancel my booking?",
+        "Can you cancel a booking?",
+    ):
+        assert (await agent.run(said)).text == GUESS
+    assert (await agent.run("Can I cancel my booking?")).text == "The answer."
+
+
+async def test_what_was_retired_as_wrong_is_not_learned_again(base):
+    await base.entries.retire((await ask(agent := shop()))[1])
+    assert (await ask(agent))[1] is None and not await is_recalled(agent)
+
+
+@pytest.mark.parametrize("change", ["deleted", "emptied", "unconfigured"])
+async def test_a_document_that_is_gone_answers_no_more(base, change):
+    _, entry_id = await ask(agent := shop())
+    if change == "deleted":
+        shutil.rmtree("docs")
+    elif change == "emptied":
+        Path("docs/kettles.md").write_text("# Kettles")
+    else:
+        agent.documents = ()
+        await agent.toolbox["search_documents"](ToolContext(Thread(), agent), "kettle")
+    assert (await (await base.current_entries("shop")).find(entry_id)).status == "retired"
+    assert "31" not in (await ask(agent))[0].final
+
+
+async def test_nothing_is_learned_from_a_document_that_changed_meanwhile(base):
+    result = await (inquiry := Inquiry(shop(), "research", QUESTION)).conduct()
+    write_documents("Kettles are sold out.")
+    assert await inquiry.learn(result) is None

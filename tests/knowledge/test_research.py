@@ -177,7 +177,7 @@ async def test_local_code_is_searched_but_not_its_secrets_and_a_named_library_is
         "fetchlib_docs/client.md": DOCUMENTED + " It is the timeout of fetchlib.",
         "other/net.py": "\n" * 90 + "import fetchlib\nfetchlib.Client(wait_seconds=3)  # timeout",
         "mine/app.py": "timeout = fetchlib.Client(wait_seconds=9)",
-        "mine/.gitignore": "local/\n",
+        "mine/.gitignore": "!\nlocal/\n",
         **{
             f"mine/{name}": "fetchlib timeout SECRET"
             for name in (".env", "keys.json", "local/a.py")

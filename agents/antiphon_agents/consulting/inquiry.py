@@ -80,10 +80,12 @@ class Inquiry:
         """A knowledge base that fails only makes the answer slower."""
         self._note(None)
         try:
-            entries, caller = (await current_runtime().knowledge()).entries, caller_of(self.thread)
-            if self.fresh or not (
-                entry := await entries.recall(self.agent.name, self.question, caller)
-            ):
+            base = await current_runtime().knowledge()
+            asked = self.agent.name, self.question, caller_of(self.thread)
+            if self.fresh or not await base.entries.recall(*asked):
+                return None
+            entries = await base.current_entries(self.agent.name)  # only a hit waits for that
+            if not (entry := await entries.recall(*asked)):
                 return None
             await entries.note_use(entry.id)
         except AntiphonError as error:
@@ -101,7 +103,7 @@ class Inquiry:
             panel = as_consulted_by(agent, in_call=self.in_call)
             return await PanelRun(panel, self.task, notify, journal, state).result()
         research, knowledge = self.research, await current_runtime().knowledge()
-        await knowledge.library.freshen(agent.name, agent.documents)
+        await knowledge.library.follow(agent.name, agent.documents)
         sources = await gather_sources(research, knowledge.library, agent.name)
         grace = CALL_DEFAULTS["grace"] if self.in_call else GRACE_SECONDS
         run = ResearchRun(
@@ -119,9 +121,8 @@ class Inquiry:
         model = (panel.organizer.model or panel.model) if panel else self.research.model
         try:
             entries = (await current_runtime().knowledge()).entries
-            entry = await Learner(
-                entries, self.agent, model, self.question.strip(), self.task
-            ).learn(result)
+            learner = Learner(entries, self.agent, model, self.question.strip(), self.background)
+            entry = await learner.learn(result)
         except AntiphonError as error:
             logger.warning("Nothing can be learned. %s", error)
             return None

@@ -13,7 +13,7 @@ async def open_documents(agents: Iterable[Agent]) -> None:
     """Index what has changed. An agent that has documents gets the tools for them."""
     knowledge = await current_runtime().knowledge()
     for agent in agents:
-        await knowledge.library.freshen(agent.name, agent.documents)
+        await knowledge.library.follow(agent.name, agent.documents)
         if await knowledge.library.listing(agent.name):
             agent.use_documents()
         await knowledge.warm_up(agent.name)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..errors import AntiphonError
+from ..knowledge.sameness import form_of
 from ..messages import Message, Text, ToolCall
 from ..runtime import current_runtime
 from ..thread import Thread
@@ -57,6 +58,9 @@ async def _is_known(agent: Agent, thread: Thread, said: str) -> bool:
     """
 
     async def look_up() -> bool:
+        form = await asyncio.to_thread(form_of, said)
+        if form == "statement" or (form == "yes or no" and agent.toolbox.may_act):
+            return False  # "Can I cancel my order?" may be meant for a tool
         with suppress(AntiphonError):
             entries = (await current_runtime().knowledge()).entries
             return bool(await entries.recall(agent.name, said, caller_of(thread)))

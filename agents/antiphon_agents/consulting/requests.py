@@ -15,6 +15,7 @@ BACKGROUND_MESSAGES, BACKGROUND_CHARACTERS = 4, 300
 
 START = r"(?:^|(?<=[.,;:!?]))\s*(?:(?:um|uh|oh|ok|okay|well|so|and|but|now|no|actually|just)\b\W*)*"
 POLITE = r"(?:(?:please|(?:can|could|would|will) (?:you|we|i)|i(?:'d| would) like|i want|i need|you to|to|let's|just|maybe) )*"  # noqa: E501
+OF_YOU = r"(?:(?:please|just|(?:can|could|would|will) you|i(?:'d| would) like you to|i (?:want|need) you to) )*"  # noqa: E501
 PANEL = r"(?:the|your|a|that) (?:panel|symposium|experts|consultation|second opinion|research)"
 ABOUT_IT = (
     r"(?:,? please)?(?: (?:on|about|into|for))?"
@@ -30,8 +31,9 @@ ASKS = {
         re.IGNORECASE,
     ),
     RESEARCH: re.compile(
-        rf"{START}{POLITE}(?:"
-        r"research(?= (?:this|that|it|wh\w+|how|if)\b|[,:])|do (?:some|the|your) research"
+        rf"{START}{OF_YOU}(?:"
+        r"^research(?=[,:])|research(?= (?:this|that|it|wh\w+|how|if)\b)"
+        r"|do (?:some|the|your) research"
         r"|(?:check|look in) (?:the|your) (?:documents|documentation|docs|manual|handbook)"
         rf")\b{ABOUT_IT}",
         re.IGNORECASE,

@@ -92,7 +92,12 @@ def sources_of(result: Result) -> list[Passage]:
 def with_source(answer: str, result: Result, phrases: Mapping[str, str]) -> str:
     if not (sources := sources_of(result)):
         return answer
-    source = sources[0].source
+    cited = (
+        re.search(r"(?<!\w)\[([1-9]\d?)\]", result.final)
+        if isinstance(result, ResearchResult)
+        else None
+    )
+    source = sources[min(int(cited[1]), len(sources)) - 1 if cited else 0].source
     name = urlsplit(source).hostname if "://" in source else PurePath(source).stem
     credit = phrases["source"].replace("{source}", re.sub("[_-]", " ", name or source))
     return f"{answer} {credit}".strip()

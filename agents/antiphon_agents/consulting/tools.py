@@ -91,7 +91,7 @@ async def search_documents(context: ToolContext, query: str) -> str:
     """
     agent, runtime = context.agent, current_runtime()
     library = (await runtime.knowledge()).library
-    await library.freshen(agent.name, agent.documents)
+    await library.follow(agent.name, agent.documents)
     count = SHOWN_TO_EMBEDDED if runtime.is_embedded(agent.model) else SHOWN_PASSAGES
     found = await library.search(agent.name, query, count)
     return "\n\n".join(f"Source: {p.label}\n{p.text}" for p in found) or "Nothing was found."

@@ -16,3 +16,8 @@ class KnowledgeBase:
         """If it has anything, load the model and the vectors."""
         await self.entries.answering(agent, "warm up")
         await self.library.search(agent, "warm up", 1)
+
+    async def current_entries(self, agent: str) -> Entries:
+        """Once those whose documents have changed are retired."""
+        await self.library.freshen(agent)
+        return self.entries

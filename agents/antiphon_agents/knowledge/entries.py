@@ -12,11 +12,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ..errors import InputError
 from ..storage.database import Database
-from .files import has_changed
+from .files import has_changed, is_url
 from .index import Index, make_cards
-from .records import Entry
+from .records import Entry, Passage
 from .sameness import ask_the_same
-from .tables import citations, entries, votes
+from .tables import citations, documents, entries, votes
 
 ENTRY = TypeAdapter(Entry)
 WEIGHTS = {
@@ -29,7 +29,8 @@ WEIGHTS = {
 LEAST_CONFIDENCE, MOST_CONFIDENCE = 0.3, 0.99
 LEAST_SIMILARITY, LEAST_RELATED = 0.5, 0.3
 CANDIDATES = 8
-SOURCE_CHANGED = "Its source has changed."
+OUTLIVED = SOURCE_CHANGED, EXPIRED = "Its source has changed.", "It has expired."
+"""One that is retired for another reason was wrong. It stays indexed, not to be learned again."""
 
 
 class Entries:
@@ -71,13 +72,17 @@ class Entries:
         found = await self._index.search(_shelf(agent), text, max(limit, 50))
         ids = [f.owner for f in found if f.shares_words or f.similarity >= LEAST_RELATED]
         wanted = _given(equal_to).items()
-        return [each for each in await self._live(ids) if wanted <= vars(each).items()][:limit]
+        live = (each for each in await self._in_order(ids) if each.status != "retired")
+        return [each for each in live if wanted <= vars(each).items()][:limit]
 
-    async def answering(self, agent: str, question: str) -> list[Entry]:
+    async def answering(
+        self, agent: str, question: str, *, or_rejected: bool = False
+    ) -> list[Entry]:
         """Those for this very question, pending ones too. The most trusted comes first."""
         found = await self._index.search(_shelf(agent), question, CANDIDATES, every_word=True)
         close = (each for each in found if each.similarity >= LEAST_SIMILARITY)
-        same = await self._live([f.owner for f in close if ask_the_same(f.content, question)])
+        same = await self._in_order([f.owner for f in close if ask_the_same(f.content, question)])
+        same = [entry for entry in same if or_rejected or entry.status != "retired"]
         for outdated in await anyio.to_thread.run_sync(_outdated, same) if same else ():
             await self.retire(outdated.id, SOURCE_CHANGED)
             same.remove(outdated)
@@ -89,6 +94,18 @@ class Entries:
             if entry.status == "active" and not (caller and await self._objects(entry, caller)):
                 return entry
         return None
+
+    async def is_current(self, agent: str, evidence: Sequence[Passage]) -> bool:
+        versions = sa.select(documents.c.location, documents.c.version).filter_by(agent=agent)
+        versions = versions.where(
+            documents.c.location.in_([p.location for p in evidence if p.version])
+        )
+        async with self._database.transaction() as connection:
+            indexed = {row.location: row.version for row in await connection.execute(versions)}
+        fetched = (each for each in evidence if each.version and is_url(each.location))
+        return all(indexed.get(each.location) == each.version for each in fetched) and not (
+            await anyio.to_thread.run_sync(_has_changed, evidence)
+        )
 
     async def note_use(self, entry_id: str) -> None:
         used = {"uses": entries.c.uses + 1, "last_used_at": time.time()}
@@ -142,20 +159,23 @@ class Entries:
         retiring = entries.update().where(which, entries.c.status != "retired")
         retiring = retiring.values(status="retired", retired_because=reason, expires_at=None)
         for row in await connection.execute(retiring.returning(entries.c.id, entries.c.agent)):
-            await self._index.replace(connection, _shelf(row.agent), row.id, [])
+            if reason in OUTLIVED:
+                await self._index.replace(connection, _shelf(row.agent), row.id, [])
 
     async def _objects(self, entry: Entry, caller: str) -> bool:
         vote = sa.select(votes.c.weight).filter_by(entry_id=entry.id, voter=_digest(caller))
         async with self._database.transaction() as connection:
             return (await connection.scalar(vote) or 0) < 0
 
-    async def _live(self, ids: Sequence[str]) -> list[Entry]:
+    async def _in_order(self, ids: Sequence[str]) -> list[Entry]:
         found = await self._read(entries.select().where(entries.c.id.in_(ids))) if ids else []
-        return sorted((e for e in found if e.status != "retired"), key=lambda e: ids.index(e.id))
+        return sorted(
+            (e for e in found if e.retired_because not in OUTLIVED), key=lambda e: ids.index(e.id)
+        )
 
     async def _read(self, query: sa.Select[Any]) -> list[Entry]:
         async with self._database.transaction() as connection:
-            await self._retire(connection, entries.c.expires_at <= time.time(), "It has expired.")
+            await self._retire(connection, entries.c.expires_at <= time.time(), EXPIRED)
             rows = (await connection.execute(query)).mappings()
         return [ENTRY.validate_python(dict(row)) for row in rows]
 
@@ -173,4 +193,8 @@ def _digest(voter: str) -> str:
 
 
 def _outdated(found: Sequence[Entry]) -> list[Entry]:
-    return [e for e in found if any(has_changed(p.location, p.version) for p in e.evidence)]
+    return [entry for entry in found if _has_changed(entry.evidence)]
+
+
+def _has_changed(evidence: Sequence[Passage]) -> bool:
+    return any(has_changed(passage.location, passage.version) for passage in evidence)

@@ -32,6 +32,10 @@ Block = tuple[str, str]
 """A place in the document, and text from there."""
 
 
+class NoText(InputError):
+    pass
+
+
 def read_passages(data: bytes, name: str) -> list[Block]:
     """The content tells the format, as far as it can. Raises InputError."""
     try:
@@ -41,7 +45,7 @@ def read_passages(data: bytes, name: str) -> list[Block]:
     except Exception as error:  # the parsers raise every kind
         raise InputError(f"it is damaged ({first_line(error)[:100]})") from None
     if not passages:
-        raise InputError("it has no text" + ", and may be a scan" * data.startswith(b"%PDF"))
+        raise NoText("it has no text" + ", and may be a scan" * data.startswith(b"%PDF"))
     return passages
 
 

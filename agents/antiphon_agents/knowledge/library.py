@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import math
+import socket
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -18,7 +19,7 @@ from ..fetch import fetch
 from ..storage.database import Database
 from .entries import Entries
 from .files import files_in, is_url, stamp_of, version_of
-from .formats import SUFFIXES, read_passages
+from .formats import SUFFIXES, NoText, read_passages
 from .index import Card, Index, make_cards
 from .records import Passage
 from .tables import documents
@@ -59,33 +60,48 @@ class Library:
         async with self._database.transaction() as connection:
             return {row.location: row for row in await connection.execute(query)}
 
-    async def freshen(self, agent: str, configured: Iterable[str] = ()) -> None:
-        """Take in what has changed on this machine, and any configured URL that is new."""
+    async def follow(self, agent: str, configured: Collection[str]) -> None:
+        """Keep to an agent's `documents`: what is no longer among them goes."""
+        known = (await self.listing(agent)).values()
+        for root in {row.root for row in known if row.is_configured} - {*configured}:
+            await self.remove(agent, root)
+        await self.freshen(agent, configured, is_configured=True)
+
+    async def freshen(
+        self, agent: str, new: Collection[str] = (), *, is_configured: bool = False
+    ) -> None:
+        """Take in what has changed on this machine, and any `new` root that is not there yet."""
         clock = asyncio.get_running_loop().time
         async with self._locks[agent]:
-            known = {row.root for row in (await self.listing(agent)).values()}
-            for root in sorted({*known, *configured}):
+            hosts = {row.root: row.host for row in (await self.listing(agent)).values()}
+            for root in sorted({*hosts, *new}):
                 rest = RETRY_URL_SECONDS if is_url(root) else FRESH_SECONDS
-                is_due = clock() >= self._checked_at.get((agent, root), -math.inf) + rest
-                if is_due and (
-                    root not in known if is_url(root) else await anyio.Path(root).exists()
-                ):
-                    await self._update_quietly(agent, root)
-                    self._checked_at[agent, root] = clock()
+                if clock() < self._checked_at.get((agent, root), -math.inf) + rest:
+                    continue
+                if root not in hosts if is_url(root) else await anyio.Path(root).exists():
+                    await self._update_quietly(agent, root, is_configured and root in new)
+                elif not is_url(root) and hosts.get(root) == socket.gethostname():
+                    await self.remove(agent, root)
+                self._checked_at[agent, root] = clock()
 
-    async def update(self, agent: str, root: str) -> AsyncIterator[Change]:
+    async def update(
+        self, agent: str, root: str, *, is_configured: bool = False
+    ) -> AsyncIterator[Change]:
         """Each document is swapped whole. One that cannot be read keeps its old passages."""
         stamps = (
             {root: ""} if is_url(root) else await anyio.to_thread.run_sync(_stamps_in, Path(root))
         )
         known = await self.listing(agent)
+        origin = {"root": root, "host": socket.gethostname(), "is_configured": is_configured}
         for number, (location, stamp) in enumerate(stamps.items(), 1):
             try:
-                change = await self._update_one(agent, root, location, stamp, known.get(location))
+                change = await self._update_one(agent, origin, location, stamp, known.get(location))
             except (InputError, OSError) as error:
                 reason = getattr(error, "strerror", None) or first_line(error).rstrip(".")
                 self._unreadable[location] = stamp, reason
                 change = Change(location, "skipped", reason)
+                if isinstance(error, NoText) and location in known:
+                    await self._store(agent, location, [], None)
             yield replace(change, number=number, total=len(stamps))
         for location in (k for k, row in known.items() if row.root == root and k not in stamps):
             await self._store(agent, location, [], None)
@@ -98,9 +114,9 @@ class Library:
             await self._store(agent, location, [], None)
         return gone
 
-    async def _update_quietly(self, agent: str, root: str) -> None:
+    async def _update_quietly(self, agent: str, root: str, is_configured: bool) -> None:
         reported = dict(self._unreadable)
-        async for change in self.update(agent, root):
+        async for change in self.update(agent, root, is_configured=is_configured):
             if change.outcome not in ("unchanged", "skipped"):
                 logger.info("%s %s", change.outcome.capitalize(), change.location)
             elif (
@@ -109,7 +125,7 @@ class Library:
                 logger.warning("Skipping %s: %s.", change.location, change.reason)
 
     async def _update_one(
-        self, agent: str, root: str, location: str, stamp: str, old: sa.Row[Any] | None
+        self, agent: str, origin: dict[str, Any], location: str, stamp: str, old: sa.Row[Any] | None
     ) -> Change:
         if stamp and old and old.stamp == stamp:
             return Change(location, "unchanged")
@@ -118,8 +134,7 @@ class Library:
         if not location.isprintable():
             raise InputError("its name has characters that cannot be stored")
         data = await _read(location)
-        row = {
-            "root": root,
+        row = origin | {
             "stamp": stamp,
             "version": await anyio.to_thread.run_sync(version_of, data),
         }
@@ -132,7 +147,7 @@ class Library:
                     documents.update().filter_by(agent=agent, location=location).values(row)
                 )
             return Change(location, "unchanged")
-        name = location if is_url(location) else _name_of(Path(location), Path(root))
+        name = location if is_url(location) else _name_of(Path(location), Path(origin["root"]))
         passages = [
             Passage(name, text, place=place, location=location, version=row["version"])
             for place, text in blocks

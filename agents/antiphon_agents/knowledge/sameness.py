@@ -7,18 +7,36 @@ carries meaning has to have its like in the other question, and in the same role
 import functools
 import itertools
 import re
+from typing import Literal
 
-from .terms import GRAMMAR, particulars, stem, words
-from .thesaurus import FILLERS, LIGHT, LIGHT_VERBS, PHRASES, SYNONYMS
+from .terms import GRAMMAR, QUESTION_WORDS, particulars, stem, words
+from .thesaurus import FILLERS, FRAMES, LIGHT, LIGHT_VERBS, PHRASES, SYNONYMS
 
-MEANINGLESS = GRAMMAR | LIGHT
-REWRITES = [(re.compile(rf"\b(?:{pattern})\b"), "") for pattern in FILLERS] + [
+MEANINGLESS = (GRAMMAR | LIGHT) - {"or"}
+REWRITES = [(re.compile(rf"\b(?:{pattern})\b"), "") for pattern in (*FRAMES, *FILLERS)] + [
     (re.compile(rf"\b(?:{pattern})\b"), meaning) for pattern, meaning in PHRASES.items()
 ]
+ASKING_FRAME = re.compile(rf"\b(?:{'|'.join(FRAMES)})\b")
 ROLES = {"from": "from", "to": "to", "into": "to", "onto": "to", "than": "than", "by": "by"}
 LINKS = ("in", "on", "of", "for", "with", "per", "before", "after", "over", "under", *ROLES)
 TENSES = {"was": "past", "were": "past", "did": "past", "is": "now", "are": "now", "doe": "now"}
 PARTIES = {"i": "doer", "me": "done to"}
+SEXES = dict.fromkeys(("he", "him", "his"), "male") | dict.fromkeys(("she", "her"), "female")
+MOODS = dict.fromkeys(("can", "could", "may"), "may") | {"should": "should", "did": "did"}
+CONTRASTS = TENSES, LIGHT_VERBS, PARTIES, SEXES, MOODS
+ASKING_WORDS = QUESTION_WORDS | {"what", "whats", "which"}
+OPENERS = frozenset(
+    "am are can could did do does has have is may must should was were will would".split()
+)
+CODE = re.compile(
+    r"`[^`]+`|\b[A-Za-z_]\w+(?:[._][A-Za-z_]\w*)+|(?<![\w-])--?[A-Za-z][\w-]*|\w\+(?![\w+])"
+)
+OPERATOR = re.compile(r"(?<=\b\w) ([-+*/=]) (?=[a-z]\b)|(?<=\b[a-z]) ([-+*/=]) (?=\d)")
+UNWRITTEN_CAPITAL = re.compile(
+    r"\b[a-z](?=\d)|\b(?:vitamin|type|plan|class|grade|group|hepatitis|zone) a\b|\b(?:in|of) may\b"
+)
+
+Form = Literal["open", "yes or no", "statement"]
 
 
 def ask_the_same(one: str, other: str) -> bool:
@@ -27,10 +45,30 @@ def ask_the_same(one: str, other: str) -> bool:
         set(ours) == set(theirs)
         and ours.count("not") == theirs.count("not")
         and _numbers(ours) == _numbers(theirs)
+        and all(pattern.findall(one) == pattern.findall(other) for pattern in (CODE, OPERATOR))
         and particulars(one) <= _stems(other)
         and particulars(other) <= _stems(one)
-        and not any(_clash(one, other, kinds) for kinds in (TENSES, LIGHT_VERBS, PARTIES))
+        and {form_of(one), form_of(other)} != {"open", "yes or no"}
+        and not any(_clash(one, other, kinds) for kinds in CONTRASTS)
         and not _swap_roles(_plain(one), _plain(other))
+    )
+
+
+def form_of(text: str) -> Form:
+    """A request, such as "Can you cancel it?", counts as a statement."""
+    said = " ".join(words(text)).casefold()
+    is_indirect = bool(ASKING_FRAME.search(said))
+    first, second, *_ = *(w for w in ASKING_FRAME.sub("", said).split() if w not in LIGHT), "", ""
+    if ASKING_WORDS.intersection(said.split()):
+        return "open"
+    if first in OPENERS or first == "if":
+        return "statement" if second == "you" and first not in ("do", "are", "if") else "yes or no"
+    if is_indirect:
+        return "open"
+    return (
+        "yes or no"
+        if text.rstrip().endswith("?") and OPENERS.intersection(said.split())
+        else "statement"
     )
 
 
@@ -41,6 +79,7 @@ def concepts(text: str) -> list[str]:
 
 @functools.lru_cache(512)
 def _plain(text: str) -> tuple[str, ...]:
+    text = UNWRITTEN_CAPITAL.sub(lambda found: found[0].title(), text)
     named = particulars(text)  # such as type A, or Go
     plain = " ".join(
         f"{w}_" if w[0].isupper() and w.casefold() in MEANINGLESS & named else w

@@ -1,15 +1,25 @@
 """Whether a passage bears out a claim, going by their words."""
 
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from ..symposium.stances import sentences
 from .records import Passage
 from .sameness import concepts
 from .terms import NEGATIONS, particulars, stem, words
 
-LEAST_SHARE = 0.7
+CLOSELY, LOOSELY = 0.7, 0.3
+"""Shares of a claim's words. The second is for a claim that a model will check too."""
 NEGATION = "not"
+UNITS = (
+    "seconds minutes hours days weeks months years percent dollars euros pounds cents grams "
+    "kilograms milligrams litres metres kilometres miles inches degrees"
+)
+DOES_NOT_KNOW = re.compile(
+    r"(?i)\b(?:(?:do not|don.t) (?:know|have)|not (?:sure|aware|able|certain)|unsure|unable"
+    r"|no (?:information|idea|access)|(?:cannot|can.t) (?:say|tell|confirm|find))\b"
+)
 
 
 def news_in(claim: str, question: str) -> set[str]:
@@ -29,39 +39,63 @@ def is_negative(text: str) -> bool:
     return any(word.casefold() in NEGATIONS for word in words(text))
 
 
-def supports(passage: Passage, claim: str, question: str) -> bool:
-    """It has the claim's names and numbers and most of its words, and does not say the opposite."""
+def supports(passage: Passage, claim: str, question: str, share: float = CLOSELY) -> bool:
+    """It has the claim's names and figures and enough of its words, and does not say otherwise."""
     said, there = set(concepts(claim)) - {NEGATION}, set(concepts(text := text_of(passage)))
     news = news_in(claim, question)
     counted = news or said
-    if not (counted and len(counted & there) >= LEAST_SHARE * len(counted)):
+    if not (counted and len(counted & there) >= share * len(counted)):
         return False
     lines = sentences(re.sub(r"\n(?=[a-z0-9(])", " ", passage.text))
     closest = max(lines, key=lambda line: len(said & set(concepts(line))), default="")
-    figures = {
-        each for each in news if each[0].isdigit()
-    }  # another sentence's are of something else
+    figures = {each for each in news if each[0].isdigit()}
+    placed = set(concepts(closest)) | {figure for figure, _ in _measures(claim) & _measures(text)}
     return (
-        figures <= set(concepts(closest))
+        figures <= placed  # another sentence's may be of something else
+        and not _other_units(claim, text)
         and has_particulars(text, claim)
         and is_negative(closest) == is_negative(claim)
     )
 
 
-def supporting(passages: Iterable[Passage], claim: str, question: str) -> list[Passage]:
-    """None, unless each sentence of the claim has one."""
-    passages = list(passages)
+def supporting(
+    passages: Sequence[Passage], claim: str, question: str, *, closely: bool
+) -> list[Passage]:
+    """Closely, each sentence needs one. Otherwise the first does, and every name and figure."""
     lines = [line for line in sentences(claim) if set(concepts(line)) - {NEGATION, "yes"}]
-    found = [[each for each in passages if supports(each, line, question)] for line in lines]
-    return list(dict.fromkeys(each for some in found for each in some)) if all(found) else []
+    share = CLOSELY if closely else LOOSELY
+    found = [[p for p in passages if supports(p, line, question, share)] for line in lines]
+    evidence = list(dict.fromkeys(each for some in found for each in some))
+    is_covered = all(found if closely else found[:1])
+    return (
+        evidence if is_covered and has_particulars("\n".join(map(text_of, evidence)), claim) else []
+    )
+
+
+def share_within(text: str, of: str) -> float:
+    said = set(concepts(of))
+    return len(said & set(concepts(text))) / max(1, len(said))
 
 
 def says_as_much(text: str, answer: str, question: str) -> bool:
     """Whether `text` gives the same answer, and perhaps more."""
-    facts = particulars(answer) - {stem(word) for word in words(question)}
-    if facts:
-        return facts <= {stem(word) for word in words(text)}
+    if facts := particulars(answer) - {stem(word) for word in words(question)}:
+        return facts <= {stem(word) for word in words(text)} and not _other_units(answer, text)
     news = news_in(answer, question)
-    return len(news & set(concepts(text))) >= len(news) / 2 and is_negative(text) == is_negative(
-        answer
-    )
+    has_news = len(news & set(concepts(text))) >= len(news) / 2
+    return has_news and is_negative(text) == is_negative(answer) and not DOES_NOT_KNOW.search(text)
+
+
+def _measures(text: str) -> set[tuple[str, str]]:
+    units = concepts(UNITS)
+    return {
+        pair
+        for pair in itertools.pairwise(concepts(text))
+        if pair[0][0].isdigit() and pair[1] in units
+    }
+
+
+def _other_units(claim: str, text: str) -> bool:
+    """As with 30 days and 30 hours."""
+    theirs = _measures(text)
+    return any(figure in dict(theirs) for figure, _ in _measures(claim) - theirs)

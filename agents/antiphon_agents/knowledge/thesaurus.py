@@ -1,12 +1,15 @@
 """Ways to say the same thing in an English question. A word that is not here equals only itself."""
 
-FILLERS = (
+FRAMES = (
     r"(?:can|could|would|will) you (?:please )?(?:tell|show|let|remind) (?:me|us)(?: know)?",
-    r"do you (?:happen to )?know|any idea|(?:please )?tell me|let me know|excuse me|thank you",
+    r"do you (?:happen to )?know|any idea|(?:please )?tell me|let me know",
     r"i (?:just )?(?:would like|like|want|wanted|need) to (?:know|ask|check|find out)",
     r"(?:i was|i am|i) (?:just )?(?:wondering|curious)(?: whether)?|just wondering|quick question",
-    r"by the way|is it possible to|is there a way to|am i able to|go about|kinds? of|sorts? of",
-    r"^well|used(?= (?:by|for|in|to)\b)",
+)
+"""They lead up to a question."""
+FILLERS = (
+    r"by the way|excuse me|thank you|is it possible to|is there a way to|am i able to|go about",
+    r"kinds? of|sorts? of|^well|used(?= (?:by|for|in|to)\b)|according to(?: the)? \w+",
 )
 LIGHT = frozenset(
     "able actually again ah anyway come comes coming currently done er exactly find get "

@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 PLAN_SHARE, RESEARCH_SHARE = 0.2, 0.8
 FEWEST_ANGLES, MOST_ANGLES = 2, 4
 MOST_LIBRARIES, INDEXING_SECONDS = 5, 60
+MARKUP = re.compile(r"(?m)^\s*(?:[-*]|#+) |\*\*|`")
 NOT_FOUND = "I could not find that in my sources."
 
 
@@ -67,7 +68,9 @@ class Run:
         final = CITATION.sub(
             lambda m: m[0] * all(0 < n <= len(sources) for n in numbers_in(m)), final
         )
-        spoken = two_sentences(re.sub(r"\s+(?=[.,;])", "", CITATION.sub("", spoken)))
+        spoken = two_sentences(
+            re.sub(r"\s+(?=[.,;])", "", MARKUP.sub("", CITATION.sub("", spoken)))
+        )
         phases, shortfall = self._proceedings.phases, self._proceedings.shortfall
         timings = {phase.label: phase.seconds for phase in phases}
         return ResearchResult(
@@ -77,7 +80,9 @@ class Run:
             sources=tuple(sources),
             findings=tuple(findings),
             topic=next(iter(plan.libraries), plan.topic),
-            score=evidence_score(self._question, spoken, findings, len(angles), is_novel=is_novel),
+            score=await asyncio.to_thread(
+                evidence_score, self._question, spoken, findings, len(angles), is_novel=is_novel
+            ),
             is_synthesized=bool(synthesis),
             partial=shortfall is not None,
             shortfall=shortfall,
@@ -150,7 +155,10 @@ class Run:
             reasons = " ".join(f"{each.member}: {each.error}" for each in phase.contributions)
             raise ModelError(f"No researcher finished. {reasons}")
         finished = (each for each in phase.contributions if not each.error)
-        return [read_finding(each, self._question, sources) for each in finished]
+        return [
+            await asyncio.to_thread(read_finding, each, self._question, sources)
+            for each in finished
+        ]
 
     async def _synthesize(self, findings: dict[str, str]) -> tuple[str, str] | None:
         if not self._proceedings.has_room(1):

@@ -58,7 +58,7 @@ def knowledge_routes(gateway: Gateway) -> APIRouter:
     @router.get("")
     async def list_entries(request: Request) -> Json:
         query = validate(ListQuery, dict(request.query_params))
-        entries, agent = (await knowledge()).entries, agent_named(query.agent)
+        entries = await (await knowledge()).current_entries(agent := agent_named(query.agent))
         filters = {"topic": query.topic, "status": query.status}
         if query.q:
             found = await entries.search(agent, query.q, query.limit, **filters)
@@ -69,9 +69,8 @@ def knowledge_routes(gateway: Gateway) -> APIRouter:
     @router.get("/export")
     async def export_entries(request: Request) -> Response:
         query = validate(ExportQuery, dict(request.query_params))
-        text = export(
-            (await knowledge()).entries, query.format, agent_named(query.agent), query.topic
-        )
+        entries = await (await knowledge()).current_entries(agent := agent_named(query.agent))
+        text = export(entries, query.format, agent, query.topic)
         return StreamingResponse(
             text, media_type=MEDIA_TYPES.get(query.format, "application/jsonl")
         )

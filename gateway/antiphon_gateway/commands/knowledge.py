@@ -176,7 +176,10 @@ def _run(context: typer.Context, work: Callable[["KnowledgeBase", str], Awaitabl
         settings = settings_of(context)
         name = name if name and not app else choose(agents_in(app and Path(app)), name).name
         with open_runtime(settings, ()) as (portal, runtime):
-            portal.call(work, portal.call(runtime.knowledge), name)
+            base = portal.call(runtime.knowledge)
+            if context.command.name in ("list", "search", "export"):
+                portal.call(base.current_entries, name)
+            portal.call(work, base, name)
 
 
 def _change(

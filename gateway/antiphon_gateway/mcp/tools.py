@@ -79,7 +79,7 @@ def create_server(agents: Mapping[str, Agent], runtime: Runtime, consult: Consul
         """Browse what has been learned, newest first, or search it by `query`, library or topic."""
         with serving(agent) as chosen:
             entries, filters = (
-                (await runtime.knowledge()).entries,
+                await (await runtime.knowledge()).current_entries(chosen.name),
                 {"topic": library, "status": "active"},
             )
             if query:
@@ -94,7 +94,7 @@ def create_server(agents: Mapping[str, Agent], runtime: Runtime, consult: Consul
     ) -> str:
         """Export what has been learned. `training` gives DPO rows."""
         with serving(agent) as chosen:
-            entries = (await runtime.knowledge()).entries
+            entries = await (await runtime.knowledge()).current_entries(chosen.name)
             return "".join([part async for part in export(entries, format, chosen.name, library)])
 
     @server.tool()

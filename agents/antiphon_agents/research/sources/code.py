@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from ...knowledge.files import files_in, version_of
@@ -41,7 +43,9 @@ class Code:
         from pathspec import GitIgnoreSpec
 
         rules = _read(self._root / ".gitignore").decode("utf-8-sig", "replace").splitlines()
-        files = files_in(self._root, GitIgnoreSpec.from_lines(rules).match_file)
+        files = files_in(
+            self._root, GitIgnoreSpec.from_lines(filter(_is_pattern, rules)).match_file
+        )
         code = (file for file in files if file.suffix.lower() in SUFFIXES)
         return list(itertools.islice(code, MOST_FILES))
 
@@ -63,6 +67,15 @@ class Code:
         text = b"\n".join(lines[start : start + WINDOW_LINES]).decode("utf-8-sig", "replace")
         about = {"place": f"{name}:{start + 1}", "location": str(file), "version": version_of(data)}
         return weight(start), Passage(self._root.name, text, **about)
+
+
+def _is_pattern(line: str) -> bool:
+    """Git passes over those that the library refuses."""
+    from pathspec import GitIgnoreSpec
+
+    with suppress(ValueError, re.error):
+        return GitIgnoreSpec.from_lines([line]) is not None
+    return False
 
 
 def _terms_in(file: Path, wanted: list[bytes]) -> list[bytes]:

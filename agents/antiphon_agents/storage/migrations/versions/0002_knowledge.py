@@ -48,6 +48,8 @@ def upgrade(op: Operations) -> None:
         sa.Column("agent", sa.Text, primary_key=True),
         sa.Column("location", sa.Text, primary_key=True),
         sa.Column("root", sa.Text, nullable=False),
+        sa.Column("host", sa.Text, nullable=False),
+        sa.Column("is_configured", sa.Boolean, nullable=False),
         sa.Column("stamp", sa.Text, nullable=False),
         sa.Column("version", sa.Text, nullable=False),
         sa.Column("passages", sa.Integer, nullable=False),
