@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import AntiphonError
 from ..knowledge.learning import Learner
+from ..knowledge.lessons import Lessons
 from ..knowledge.records import Recalled
 from ..research.angles import Depth
 from ..research.research import Research
@@ -121,8 +122,8 @@ class Inquiry:
         model = (panel.organizer.model or panel.model) if panel else self.research.model
         try:
             entries = (await current_runtime().knowledge()).entries
-            learner = Learner(entries, self.agent, model, self.question.strip(), self.background)
-            entry = await learner.learn(result)
+            lessons = Lessons(model, self.question.strip(), self.background)
+            entry = await Learner(entries, self.agent, lessons).learn(result)
         except AntiphonError as error:
             logger.warning("Nothing can be learned. %s", error)
             return None
