@@ -94,7 +94,8 @@ def search(
     """Show the entries and the passages that bear on a question."""
 
     async def work(base: "KnowledgeBase", name: str) -> None:
-        found = [*map(_summary, await base.entries.search(name, query, 5))]
+        entries = await base.current_entries(name)
+        found = [*map(_summary, await entries.search(name, query, 5))]
         found += [f"{p.label}\n{p.text}\n" for p in await base.library.search(name, query, 3)]
         typer.echo(printable("\n".join(found)) or "Nothing was found.")
 
@@ -115,7 +116,8 @@ def list_entries(
     """Show the newest entries."""
 
     async def work(base: "KnowledgeBase", name: str) -> None:
-        found = await base.entries.page(limit, agent=name, status=status, topic=topic)
+        entries = await base.current_entries(name)
+        found = await entries.page(limit, agent=name, status=status, topic=topic)
         typer.echo(printable("\n".join(map(_summary, found))) or f"{name} has no such entries.")
 
     _run(context, work)
@@ -134,7 +136,7 @@ def export_entries(
     """Write the active entries to standard output."""
 
     async def work(base: "KnowledgeBase", name: str) -> None:
-        async for text in export(base.entries, format, name, topic):
+        async for text in export(await base.current_entries(name), format, name, topic):
             typer.echo(printable(text).encode(), nl=False)
 
     _run(context, work)
@@ -176,10 +178,7 @@ def _run(context: typer.Context, work: Callable[["KnowledgeBase", str], Awaitabl
         settings = settings_of(context)
         name = name if name and not app else choose(agents_in(app and Path(app)), name).name
         with open_runtime(settings, ()) as (portal, runtime):
-            base = portal.call(runtime.knowledge)
-            if context.command.name in ("list", "search", "export"):
-                portal.call(base.current_entries, name)
-            portal.call(work, base, name)
+            portal.call(work, portal.call(runtime.knowledge), name)
 
 
 def _change(

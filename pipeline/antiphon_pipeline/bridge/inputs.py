@@ -89,9 +89,9 @@ class Inputs:
         if self._is_live:
             send_audio(self._send, data)
             self._sent_ms = self.received_ms
-        needed = [turn.start_ms for turn in self._turns.values()] + [
-            self._taken_ms
-        ] * self._is_manual
+        needed = [turn.start_ms for turn in self._turns.values()]
+        if self._is_manual:
+            needed.append(self._taken_ms)
         keep_from = min([self._sent_ms - KEPT_MS, *needed])
         self._tape.forget_before(max(keep_from, self._sent_ms - MOST_KEPT_MS))
 
