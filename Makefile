@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
-NODE_TESTS := tests/conformance/node
+NODE_TESTS := tests
 
 .PHONY: run test lint benchmark
 
@@ -38,7 +38,7 @@ benchmark: .venv/installed-dev
 	$(PIP) --quiet --editable '.[dev]'
 	@touch $@
 
-# Without npm, the tests of the JavaScript SDK skip.
+# Without npm, the tests of the JavaScript SDK, of types and of accessibility skip.
 $(NODE_TESTS)/node_modules: $(NODE_TESTS)/package.json
 	if command -v npm >/dev/null; then \
 	  cd $(NODE_TESTS) && npm install --no-package-lock --no-audit --no-fund && touch node_modules; \

@@ -14,7 +14,7 @@ import numpy as np
 import websockets
 from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCSessionDescription
 
-from antiphon_gateway.transports.ice import limit_gathering
+from antiphon_gateway.transports.ice import Ice
 from antiphon_gateway.transports.tracks import mono_audio
 from antiphon_pipeline.audio import Audio, Resampler
 from antiphon_pipeline.tasks import Tasks
@@ -85,7 +85,7 @@ async def antiphon_webrtc(port: int) -> AsyncIterator[Caller]:
             caller.ear.play(mono_audio(await speaker.track.recv()))
 
     try:
-        limit_gathering(peer, ["127.0.0.1"])
+        Ice(["127.0.0.1"]).direct(peer)
         await peer.setLocalDescription(await peer.createOffer())
         async with httpx2.AsyncClient(trust_env=False, headers=HEADERS) as http:
             url = f"http://127.0.0.1:{port}/v1/realtime/calls"

@@ -10,6 +10,7 @@ from .memory.window import ContextHandler, SlidingWindow
 from .messages import Audio, Image, Message, Text, ToolCall, ToolResult
 from .models.base import Reasoning, TextDelta
 from .models.providers import create_model
+from .public import Public
 from .research.angles import Angle
 from .research.research import Research
 from .research.sources.mcp import McpSearch
@@ -43,6 +44,7 @@ __all__ = [
     "Message",
     "ModelError",
     "Passage",
+    "Public",
     "Reasoning",
     "Reply",
     "Research",

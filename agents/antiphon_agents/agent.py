@@ -19,6 +19,7 @@ from .memory.window import ContextHandler, SlidingWindow
 from .models.base import ToolSpec
 from .models.providers import ModelChoice
 from .phone import dial_target, plain_number
+from .public import Public
 from .realtime.direct import RealtimeSession, mint
 from .realtime.upstream import Upstream
 from .research.research import Research
@@ -94,6 +95,9 @@ class Agent:
     client_layer: bool = True
     engine: str | None = None
     allow_direct: bool = False
+    public: Public | None = None
+    record_calls: bool = False
+    recording_days: float = 30
 
     phone_numbers: Iterable[str] = ()
     transfer_targets: Mapping[str, str] | None = None
@@ -122,6 +126,11 @@ class Agent:
         }
         if self.knowledge_days is not None and not self.knowledge_days > 0:
             raise ConfigError("knowledge_days must be above 0, or left out.")
+        if not 0 < self.recording_days < 100_000:
+            raise ConfigError("recording_days must be a number of days above 0.")
+        if self.public and not isinstance(self.public, Public):
+            raise ConfigError('Say which sites may call: public=Public(["https://example.com"]).')
+        self.client_layer = self.client_layer and not self.public
         if self.language:
             self.language = _language_code(self.language)
         self.toolbox = Toolbox([*self.tools, *marked_methods(self), *map(Handoff, self.handoffs)])

@@ -2,19 +2,18 @@
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from importlib.resources import files
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import FileResponse, JSONResponse
-from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Route
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from antiphon_agents import Agent, AntiphonError
 
+from .api.calls import call_routes
 from .api.consultations import consultation_routes
 from .api.knowledge import knowledge_routes
 from .api.tasks import task_routes
@@ -30,8 +29,8 @@ from .realtime.models import model_routes
 from .realtime.routes import realtime_routes
 from .realtime.secrets import secret_routes
 from .settings import load_settings
+from .web import add_web_client
 
-STATIC = files("antiphon_web") / "static"
 ROUTES = (
     realtime_routes,
     secret_routes,
@@ -41,12 +40,10 @@ ROUTES = (
     speech_routes,
     task_routes,
     thread_routes,
+    call_routes,
     consultation_routes,
     knowledge_routes,
 )
-PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"
-}
 
 
 def create_app(agents: Iterable[Agent] = (assistant,), **settings: Any) -> FastAPI:
@@ -74,17 +71,15 @@ def app_for(gateway: Gateway) -> FastAPI:
         allow_private_network=True,
         expose_headers=["Location"],
     )
+    if proxies := [str(network) for network in gateway.settings.trusted_proxies]:
+        app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=proxies)
     for kind in (ApiError, AntiphonError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _error_response)
     for routes in ROUTES:
         app.include_router(routes(gateway))
     app.include_router(gateway.phone.routes())
     app.router.routes.append(Route("/mcp", McpEndpoint(gateway)))
-    app.mount("/static", StaticFiles(directory=str(STATIC)))
-
-    @app.get("/")
-    async def page() -> FileResponse:
-        return FileResponse(str(STATIC / "index.html"), headers=PAGE_HEADERS)
+    add_web_client(app)
 
     @app.api_route("/healthz", methods=["GET", "HEAD"])
     async def health() -> Json:
@@ -106,5 +101,4 @@ async def _error_response(request: Request, error: Exception) -> Response:
         error = ApiError("invalid_request", message, status=error.status_code)
     if not isinstance(error, ApiError):
         return Response(status_code=400)  # the client has gone
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}.get(error.status)
-    return JSONResponse({"error": error.body}, error.status, headers)
+    return error.response

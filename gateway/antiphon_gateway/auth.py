@@ -6,7 +6,6 @@ import os
 import secrets
 import time
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 
 from starlette.requests import HTTPConnection
 
@@ -15,6 +14,7 @@ from antiphon_agents.storage.data_dir import make_data_dir
 from antiphon_agents.storage.database import Database
 
 from .errors import ApiError, Json
+from .settings import Settings
 from .tables import client_secrets, migrate
 
 SECRET_PREFIX = "ek_"
@@ -30,6 +30,7 @@ class Grant:
     thread_id: str | None = None
     state: Json = field(default_factory=dict)
     session: Json = field(default_factory=dict)
+    is_public: bool = False
 
     @property
     def is_operator(self) -> bool:
@@ -86,9 +87,11 @@ def bearer_token(authorization: str | None) -> str | None:
     return token.strip() if scheme.lower() == "bearer" else None
 
 
-def stored_api_key(data_dir: Path) -> str:
-    """The key in the data folder, made on first use."""
-    file = make_data_dir(data_dir) / "api_key"
+def api_key_of(settings: Settings) -> str:
+    """The one that is set, or else the one in the data folder, which is made on first use."""
+    if settings.api_key and (given := settings.api_key.get_secret_value().strip()):
+        return given
+    file = make_data_dir(settings.data_dir) / "api_key"
     try:
         if not (key := file.read_text("utf-8-sig").strip() if file.exists() else ""):
             key = f"ak_{secrets.token_hex(24)}"

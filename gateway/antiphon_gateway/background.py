@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
+
+from antiphon_agents import StorageError
 
 logger = logging.getLogger(__name__)
 
@@ -17,6 +19,21 @@ class Background:
         task.add_done_callback(self._finish)
         return task
 
+    def repeat(self, seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+        """Now, and after every pause, whether it worked or not."""
+
+        async def keep_at_it() -> None:
+            while True:
+                try:
+                    await chore()
+                except StorageError as error:
+                    logger.warning("%s", error)
+                except Exception:
+                    logger.exception("Background work failed")
+                await asyncio.sleep(seconds)
+
+        self.start(keep_at_it())
+
     async def stop(self, grace_seconds: float = 0) -> None:
         if self._tasks and grace_seconds:
             await asyncio.wait(self._tasks, timeout=grace_seconds)
@@ -28,4 +45,4 @@ class Background:
     def _finish(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and task.exception():
-            logger.error("A call failed", exc_info=task.exception())
+            logger.error("Background work failed", exc_info=task.exception())

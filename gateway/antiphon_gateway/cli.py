@@ -1,8 +1,5 @@
 """The `antiphon` command."""
 
-import asyncio
-import logging
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -13,11 +10,11 @@ from antiphon_agents.consulting.consultation import Kind
 from antiphon_agents.consulting.inquiry import Inquiry
 from antiphon_agents.research.angles import Depth
 
-from . import server
-from .banner import banner
 from .commands import chat as chatting
 from .commands import consult as consulting
 from .commands import evaluate as evaluating
+from .commands.doctor import doctor
+from .commands.init import init
 from .commands.knowledge import knowledge
 from .commands.options import (
     AgentName,
@@ -29,60 +26,30 @@ from .commands.options import (
     agents_in,
     choose,
     errors_in_one_line,
-    flag,
     settings_of,
 )
 from .commands.questions import read_questions
+from .commands.rehearse import rehearse
+from .commands.serve import serve
+from .commands.talk import talk
 from .commands.terminal import open_runtime
-from .gateway import Gateway
-from .network import listen
+from .logs import set_up_logs
 
 cli = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (init, serve, doctor, talk):
+    cli.command()(command)
+cli.command("test")(rehearse)
 cli.add_typer(knowledge, name="knowledge")
 
 
 @cli.callback()
 def main() -> None:
     """A self-hosted voice agent gateway."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
-    for package in ("antiphon_agents", "antiphon_pipeline", "antiphon_gateway"):
-        logging.getLogger(package).setLevel(logging.INFO)
+    set_up_logs()
 
 
 ResearchDepth = Annotated[Depth | None, typer.Option(help="How many angles research takes.")]
 SymposiumFile = Annotated[Path | None, typer.Option(help="Its YAML, in place of the agent's.")]
-
-
-@cli.command()
-def serve(
-    context: typer.Context,
-    app: App = None,
-    host: Annotated[str | None, flag("host", "The address to listen on.")] = None,
-    port: Annotated[int | None, flag("port", "The port to listen on.")] = None,
-    data_dir: DataDir = None,
-    llm: Llm = None,
-    llm_base_url: LlmBaseUrl = None,
-    stt: Annotated[str | None, flag("stt", "The transcriber. Whisper base by default.")] = None,
-    tts: Annotated[str | None, flag("tts", "The voice.")] = None,
-    vad: Annotated[str | None, flag("vad", "The speech detector: silero or webrtc.")] = None,
-    stt_base_url: Annotated[str | None, flag("stt_base_url", "A hosted one's server.")] = None,
-    tts_base_url: Annotated[str | None, flag("tts_base_url", "A hosted one's server.")] = None,
-    engine: Annotated[str | None, flag("engine", "What answers: cascade or bridge.")] = None,
-    upstream_url: Annotated[str | None, flag("upstream_url", "The bridge's WebSocket.")] = None,
-    database_url: DatabaseUrl = None,
-) -> None:
-    """Serve agents. Each flag is also ANTIPHON_<NAME>, in the environment or in .env."""
-    with errors_in_one_line():
-        settings = settings_of(context)
-        listener = listen(settings.host, settings.port)  # before the models, to fail at once
-        gateway = Gateway([*agents_in(app).values()], settings)
-
-    def announce() -> None:
-        typer.echo(banner(gateway, listener.getsockname()[1]))
-
-    with suppress(KeyboardInterrupt):
-        if not asyncio.run(server.serve(gateway, listener, announce)):
-            raise typer.Exit(1)
 
 
 @cli.command()

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import pydantic
 import pydantic_core
+from fastapi.responses import JSONResponse
 
 from antiphon_agents import AntiphonError, InputError, StorageError
 from antiphon_agents.errors import BusyError
@@ -19,15 +20,28 @@ CODES = {"missing": "missing_required_parameter", "extra_forbidden": "unknown_pa
 
 class ApiError(Exception):
     def __init__(
-        self, code: str, message: str, param: str | None = None, status: int = 400
+        self,
+        code: str,
+        message: str,
+        param: str | None = None,
+        status: int = 400,
+        retry_seconds: int = 5,
     ) -> None:
         super().__init__(message)
         self.code, self.param, self.status = code, param, status
+        self._retry_seconds = retry_seconds
 
     @property
     def body(self) -> Json:
         kind = "server_error" if self.status >= 500 else "invalid_request_error"
         return {"type": kind, "code": self.code, "message": str(self), "param": self.param}
+
+    @property
+    def response(self) -> JSONResponse:
+        headers = {"WWW-Authenticate": "Bearer"} if self.status == 401 else {}
+        if self.status in (429, 503):
+            headers["Retry-After"] = str(self._retry_seconds)
+        return JSONResponse({"error": self.body}, self.status, headers)
 
 
 def unsupported(what: str, param: str) -> ApiError:

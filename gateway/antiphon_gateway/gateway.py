@@ -2,41 +2,40 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+import time
+from collections.abc import Sequence
 from typing import Any
 
-from antiphon_agents import Agent, AntiphonError, ConfigError, Thread
+from antiphon_agents import Agent, AntiphonError, ConfigError
 from antiphon_agents.cores import usable_cores
 from antiphon_agents.runtime import Runtime
 from antiphon_agents.storage.database import Database
 from antiphon_agents.storage.sql import SqlStore
-from antiphon_agents.upkeep import prepare
 from antiphon_pipeline.audio import Waveform
 from antiphon_pipeline.scheduler import Scheduler
 from antiphon_pipeline.speech.base import Speech
 from antiphon_pipeline.speech.loading import load_speech
 from antiphon_pipeline.speech.whole import transcribe_file
 
-from .auth import Auth, Grant, stored_api_key
+from .auth import Auth, Grant, api_key_of
 from .background import Background
+from .calls.log import CallLog
 from .consultations.desk import Desk
 from .engines import Engines
-from .errors import ApiError, Json, validate
+from .errors import ApiError
 from .phone.exchange import Exchange
 from .phone.service import Phone
-from .realtime.call import Call
-from .realtime.link import Link
 from .realtime.session import Rules, names_no_agent
-from .realtime.shapes import Additions, Session
 from .realtime.switchboard import Switchboard
+from .replicas.heartbeat import Replicas
 from .settings import Settings
-from .tables import migrate
+from .tables import calls, migrate
+from .transports.ice import Ice
 
 logger = logging.getLogger(__name__)
 
 STARTING_WAIT_SECONDS = 30
+TIDY_SECONDS = 60
 
 
 class Gateway:
@@ -48,8 +47,7 @@ class Gateway:
             raise ConfigError("With --llm-base-url, also name the model: --llm compatible:MODEL.")
         self.settings = settings
         self.engines = Engines(agents, settings)
-        given_key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
-        self.api_key = given_key or stored_api_key(settings.data_dir)
+        self.api_key = api_key_of(settings)
         self._database = Database(settings.database_url, settings.data_dir, stays_open=True)
         self.store = SqlStore(self._database)
         self.auth = Auth(self.api_key, self._database)
@@ -59,7 +57,11 @@ class Gateway:
         self.desk = Desk(self.engines.all_agents, self.runtime, self._database)
         self.runtime.consultations = self.desk
         self._scheduler = Scheduler(usable_cores())
-        self.switchboard = Switchboard()
+        self.replicas = Replicas(self._database, settings.data_dir, settings.takeover_seconds)
+        self.call_log = CallLog(self._database)
+        self.switchboard = Switchboard(self.call_log)
+        self.ice = Ice.of(settings)
+        self._chores = Background()
         self._starting: asyncio.Task[None] | None = None
         self._speech: asyncio.Task[Speech] | None = None
         self.detached_calls = Background()
@@ -92,8 +94,10 @@ class Gateway:
             task.cancel()
         await asyncio.gather(*loading, return_exceptions=True)
         await asyncio.gather(self.phone.close(), self.detached_calls.stop())
+        await asyncio.gather(self.switchboard.close(), self._chores.stop())
         await self.desk.close()
         await self.runtime.close(self.engines.all_agents)
+        await self.replicas.leave()
         await self._database.close()
         self._scheduler.close()
 
@@ -108,28 +112,6 @@ class Gateway:
         await self.ready()
         return self.engines.rules(self.agents[name])
 
-    async def admit(
-        self, grant: Grant, asked: Json, *, is_our_own: bool = False
-    ) -> Callable[[Link], Call]:
-        """Check the session that a client asks for. The result opens its call."""
-        rules = await self.rules(grant, asked.get("model"))
-        rules = replace(rules, is_our_own=is_our_own)
-        self.runtime.activate()
-        additions = validate(Additions, asked.get("antiphon") or {}, "session", "antiphon")
-        if not grant.is_operator and additions.thread_id not in (None, grant.thread_id):
-            message = "A client secret reaches only the thread that it was minted for."
-            raise ApiError("insufficient_permissions", message, "antiphon.thread_id", 403)
-        thread = await rules.agent.thread(additions.thread_id or grant.thread_id)
-        session = rules.update(rules.update(rules.first_session(thread.id), grant.session), asked)
-        thread.state.update(grant.state)
-        await prepare(rules.agent, thread)
-        thread.note_state()
-        return partial(self._open_call, rules, session, thread)
-
-    def _open_call(self, rules: Rules, session: Session, thread: Thread, link: Link) -> Call:
-        engine = partial(self.engines.create, rules.agent, thread, link.pace)
-        return Call(rules, session, thread, link, engine, self.settings.longest_call_minutes)
-
     async def _load(self) -> None:
         self.runtime.activate()
         self.runtime.transcriber = self._transcribe
@@ -137,6 +119,7 @@ class Gateway:
             await self.phone.open()
             await self.store.migrate()
             await migrate(self._database)
+            await self._join_replicas()
             for model in [self.runtime.model(choice) for choice in self.engines.language_models]:
                 await self.runtime.load(model)
             if self.engines.on_cascade:
@@ -150,6 +133,19 @@ class Gateway:
         except Exception:
             logger.exception("The server could not start")
             raise
+
+    async def _join_replicas(self) -> None:
+        async def beat() -> None:
+            await self.replicas.beat()
+            await self.call_log.note_alive(self.replicas.id)
+
+        async def tidy() -> None:
+            await self.call_log.delete_recordings(calls.c.recorded_until < time.time())
+
+        await self.replicas.join()
+        await self.call_log.note_lost(calls.c.replica == self.replicas.id)  # in a crash
+        self._chores.repeat(self.replicas.beat_seconds, beat)
+        self._chores.repeat(TIDY_SECONDS, tidy)
 
     async def _load_speech(self) -> Speech:
         return await load_speech(self.engines.speech_choice, self._scheduler)

@@ -5,6 +5,8 @@ import socket
 from collections.abc import Callable, Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 
+from starlette.requests import HTTPConnection
+
 from antiphon_agents import ConfigError
 
 Address = tuple[str, int]
@@ -30,6 +32,14 @@ def as_address(host: str) -> IPv4Address | IPv6Address | None:
         return ip_address(host)
     except ValueError:
         return None
+
+
+def source_of(request: HTTPConnection) -> str:
+    """Who a request is from, for limits. One IPv6 subscriber has a whole /64."""
+    address = as_address(host := request.client.host if request.client else "")
+    if isinstance(address, IPv6Address):
+        return str(address.ipv4_mapped or IPv6Network((int(address), 64), strict=False))
+    return host
 
 
 def is_allowed(host: str, networks: Iterable[IPv4Network | IPv6Network]) -> bool:

@@ -1,11 +1,12 @@
 """The operator's settings. docs/configuration.md describes each."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
 from dotenv import load_dotenv
-from pydantic import Field, IPvAnyAddress, SecretStr
+from pydantic import BeforeValidator, Field, IPvAnyAddress, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from antiphon_agents import ConfigError
@@ -13,6 +14,15 @@ from antiphon_agents.storage.data_dir import DEFAULT_DATA_DIR
 from antiphon_pipeline.speech.loading import DEFAULT_TTS, Vad
 
 from .phone.settings import PhoneSettings
+from .setting_types import Networks, PortRange, words
+
+OTHER_VARIABLES = [
+    f"ANTIPHON_{name}"
+    for name in "CACHE_DIR THREADS SEARCH_URL GITHUB_TOKEN GITHUB_URL SPEECH_DIR".split()
+] + [f"ANTIPHON_{job}_API_KEY" for job in ("LLM", "STT", "TTS")]
+"""Those that are read where they are needed."""
+HOST_AND_PORT = r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?"
+ICE_SERVER = re.compile(rf"stun:{HOST_AND_PORT}|turns?:{HOST_AND_PORT}(\?transport=(udp|tcp))?")
 
 
 class Settings(BaseSettings, PhoneSettings):
@@ -42,13 +52,19 @@ class Settings(BaseSettings, PhoneSettings):
     speculate: bool = True
     consultations: int = Field(4, ge=1)
     consultations_per_caller: int = Field(1, ge=1)
-    webrtc_addresses: Annotated[list[IPvAnyAddress], NoDecode] = []
-    stun_url: str | None = Field(None, pattern=r"^stun:[\w.-]+(:\d{1,5})?$")
+    webrtc_addresses: Annotated[list[IPvAnyAddress], NoDecode, BeforeValidator(words)] = []
+    webrtc_ports: Annotated[PortRange | None, NoDecode] = None
+    ice_servers: Annotated[list[str], NoDecode, BeforeValidator(words)] = []
+    turn_secret: SecretStr | None = None
+    trusted_proxies: Networks = []
+    takeover_seconds: float = Field(30, ge=1, le=3600)
 
-    @pydantic.field_validator("webrtc_addresses", mode="before")
+    @pydantic.field_validator("ice_servers")
     @classmethod
-    def _split_list(cls, value: Any) -> Any:
-        return value.replace(",", " ").split() if isinstance(value, str) else value
+    def _check_ice_servers(cls, urls: list[str]) -> list[str]:
+        if not all(ICE_SERVER.fullmatch(url) for url in urls):
+            raise ValueError("write it like stun:example.com, turn:example.com:3478?transport=tcp")
+        return urls
 
     @pydantic.field_validator("voices", mode="before")
     @classmethod

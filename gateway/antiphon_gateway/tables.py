@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from antiphon_agents.storage.database import Database
 
-MIGRATIONS = Path(__file__).with_name("migrations")
+MIGRATIONS = Path(__file__).with_name("migrations"), "antiphon_gateway_version"
 
 metadata = sa.MetaData()
 client_secrets = sa.Table(
@@ -49,7 +49,39 @@ phone_tickets = sa.Table(
     sa.Column("expires_at", sa.Double, nullable=False, index=True),
     sa.Column("content", sa.JSON, nullable=False),
 )
+replicas = sa.Table(
+    "antiphon_replicas",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("seen_at", sa.Double, nullable=False),
+)
+calls = sa.Table(
+    "antiphon_calls",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("session_id", sa.Text, nullable=False, index=True),
+    sa.Column("agent", sa.Text, nullable=False),
+    sa.Column("thread_id", sa.Text, nullable=False, index=True),
+    sa.Column("transport", sa.Text, nullable=False),
+    sa.Column("replica", sa.Text, nullable=False),
+    sa.Column("visitor", sa.Text),
+    sa.Column("resume_digest", sa.Text, index=True),
+    sa.Column("first_at", sa.Double, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False, index=True),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Column("seen_at", sa.Double, nullable=False),
+    sa.Column("outcome", sa.Text, index=True),
+    sa.Column("recorded_until", sa.Double, index=True),
+    sa.Column("turns", sa.JSON, nullable=False),
+)
+recordings = sa.Table(
+    "antiphon_recordings",
+    metadata,
+    sa.Column("call_id", sa.Text, primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)
 
 
 async def migrate(database: Database) -> None:
-    await database.migrate(MIGRATIONS, "antiphon_gateway_version")
+    await database.migrate(*MIGRATIONS)

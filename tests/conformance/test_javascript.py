@@ -11,12 +11,11 @@ from tests.support.caller import SERVER_EVENT
 from tests.support.fake_speech import speech
 
 FOLDER = Path(__file__).parent / "node"
-PACKAGE = FOLDER / "node_modules/@openai/agents-realtime"
+BUNDLE = "@openai/agents-realtime/dist/bundle/openai-realtime-agents.umd.js"
 
 
 async def setting(gateway, url):
-    if not PACKAGE.is_dir():
-        needs.missing("Install Node.js and npm, and run `make test` again.")
+    needs.node_file(BUNDLE)
     words = "hello weather story stop billing".split()
     sounds = {word: base64.b64encode(speech(word).samples).decode() for word in words}
     return {"url": url, "apiKey": await gateway.mint(), "sounds": sounds}
@@ -45,7 +44,6 @@ async def test_over_webrtc_in_chromium(gateway):
     given = await setting(gateway, f"{gateway.url}/v1/realtime/calls")
     elsewhere = gateway.url.replace("127.0.0.1", "localhost") + "/healthz"  # another origin
     async with open_page(elsewhere, "--autoplay-policy=no-user-gesture-required") as page:
-        bundle = PACKAGE / "dist/bundle/openai-realtime-agents.umd.js"
-        for script in (bundle, FOLDER / "scenario.js", FOLDER / "in_browser.js"):
+        for script in (needs.node_file(BUNDLE), FOLDER / "scenario.js", FOLDER / "in_browser.js"):
             await page.add_script_tag(path=script)
         check(await page.evaluate("runInBrowser", given))

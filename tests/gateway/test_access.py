@@ -27,7 +27,7 @@ async def refusal(client, credential, query=""):
 async def test_only_health_checks_and_the_page_are_open(credential):
     async with open_gateway() as client:
         await client.gateway.ready()
-        for path in ("/healthz", "/readyz", "/", "/static/page.js"):
+        for path in ("/healthz", "/readyz", "/", "/static/antiphon.js"):
             assert (await client.request("GET", path, credential)).status_code == 200
         for path in (MINT, "/v1/realtime/calls"):
             response = await client.request("POST", path, credential)

@@ -100,7 +100,7 @@ async def test_a3_a_silent_stun_server_does_not_hold_up_the_call():
         stun.bind(("127.0.0.1", 0))
         stun.setblocking(False)
         url = f"stun:127.0.0.1:{stun.getsockname()[1]}"
-        async with open_gateway(stun_url=url) as client, webrtc_call(client):
+        async with open_gateway(ice_servers=url) as client, webrtc_call(client):
             requests = 0
             with pytest.raises(BlockingIOError):
                 while stun.recv(1500):

@@ -186,6 +186,6 @@ async def test_a_call_whose_engine_fails_goes_to_the_fallback(kind, monkeypatch)
 async def test_the_operator_can_hang_up_a_phone_call():
     async with open_office() as client, SipPhone(client) as phone:
         await greeted(phone)
-        call_id = next(iter(client.gateway.switchboard._calls))
+        call_id = next(iter(client.gateway.switchboard.calls))
         await client.request("POST", f"/v1/realtime/calls/{call_id}/hangup")
         assert await asyncio.wait_for(phone.ended(), 10) == "hangup"

@@ -8,6 +8,7 @@ from functools import partial
 from pydantic_core import to_json
 
 from antiphon_agents import Agent, Thread
+from antiphon_gateway.calls.record import CallRecord
 from antiphon_gateway.realtime.call import Call
 from antiphon_gateway.realtime.session import Rules
 from antiphon_gateway.transports.websocket import WebSocketLink
@@ -48,7 +49,11 @@ async def open_line(*answers, speech=None, thread=None, speculate=True, **agent_
     rules = Rules(agent, set(line.speech.voices), line.speech.voice(agent.voice).name)
     cascade = partial(Cascade, agent, line.thread, line.speech)
     engine = partial(cascade, pace=line.pace, speculate=speculate)
-    call = Call(rules, rules.first_session(line.thread.id), line.thread, _Link(line), engine, 60)
+    times = {"first_at": 0, "created_at": 0, "expires_at": 3600}
+    record = CallRecord(agent=agent.name, thread_id=line.thread.id, transport="websocket", **times)
+    call = Call(
+        rules, rules.first_session(line.thread.id), line.thread, _Link(line), engine, record
+    )
 
     async def read():
         while True:

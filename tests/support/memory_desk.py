@@ -24,6 +24,9 @@ class _Ledger:
         self.rows[key] = replace(self.rows[key], **changes)
         return self.rows[key]
 
+    async def note_progress(self, key, so_far):
+        pass
+
     def journal_of(self, key):
         return Journal()
 

@@ -25,6 +25,11 @@ def program(name, package):
     return shutil.which(name) or missing(f"Install {name} to run this test: Debian's {package}.")
 
 
+def node_file(name):
+    file = Path(__file__).parents[1] / "node_modules" / name
+    return file if file.exists() else missing("Install Node.js and npm, and run `make test` again.")
+
+
 def clips():
     if not (SPEECH_DIR and SPEECH_DIR.is_dir()):
         missing("Set ANTIPHON_SPEECH_DIR to test with recorded voices; see docs/development.md.")

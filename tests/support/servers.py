@@ -33,9 +33,9 @@ async def until(condition):
 
 
 @asynccontextmanager
-async def running(web_server):
+async def running(web_server, port=0):
     """Yields the address."""
-    with listen("127.0.0.1", 0) as listener:
+    with listen("127.0.0.1", port) as listener:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         serving = asyncio.create_task(web_server.serve([listener]))
         while not (web_server.started or serving.done()):
@@ -98,8 +98,8 @@ class Client:
 
 
 @asynccontextmanager
-async def open_gateway(*agents, kind=FakeSpeechGateway, **settings):
+async def open_gateway(*agents, kind=FakeSpeechGateway, port=0, **settings):
     settings = load_settings(**{"api_key": KEY, "webrtc_addresses": "127.0.0.1"} | settings)
     gateway = kind(agents or [Agent("helper", model=FakeModel())], settings)
-    async with running(server.create_server(gateway)) as url:
+    async with running(server.create_server(gateway), port) as url:
         yield Client(url, gateway)

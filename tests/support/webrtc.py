@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from aiortc import RTCConfiguration, RTCPeerConnection, RTCSessionDescription
 from aiortc.mediastreams import MediaStreamError
 
-from antiphon_gateway.transports.ice import limit_gathering
+from antiphon_gateway.transports.ice import Ice
 from antiphon_gateway.transports.tracks import RATE, SpeakerTrack, mono_audio
 
 from .caller import Caller
@@ -50,7 +50,7 @@ async def webrtc_call(client, credential=KEY, *, session=None, video=False):
     try:
         if video:
             peer.addTransceiver("video")
-        limit_gathering(peer, ["127.0.0.1"])
+        Ice(["127.0.0.1"]).direct(peer)
         await peer.setLocalDescription(await peer.createOffer())
         offer = peer.localDescription.sdp
         body = {"content": offer, "headers": {"Content-Type": "application/sdp"}}

@@ -114,6 +114,22 @@ class ResearchEntry(Entry):
     token_budget: Count = 1
 
 
+class PublicEntry(Entry):
+    origins: Places
+    calls_per_minute: Count = 1
+    calls_at_once: Count = 1
+    call_minutes: Seconds = 1
+    minutes_per_day: Seconds = 1
+
+
+def _public(given: Any) -> Any:
+    if not isinstance(given, str):
+        return given
+    if given.lower() in ("false", "no", "off"):
+        return None
+    raise ValueError("Say which sites may call it: `origins: [https://example.com]` under it")
+
+
 class SharedKeys(Entry):
     description: str = ""
     tools: list[ToolEntry] = []
@@ -158,6 +174,9 @@ class AgentEntry(SharedKeys):
     client_layer: bool = True
     engine: str = ""
     allow_direct: bool = False
+    public: Annotated[PublicEntry | None, BeforeValidator(_public)] = None
+    record_calls: bool = False
+    recording_days: Seconds = 1
     phone_numbers: Names = []
     transfer_targets: dict[str, str] = {}
     allow_end_call: bool = True

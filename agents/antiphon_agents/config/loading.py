@@ -7,6 +7,7 @@ from ..agent import Agent
 from ..errors import ConfigError, suggest
 from ..memory.summarizer import Summarizer
 from ..memory.window import SlidingWindow
+from ..public import Public
 from ..tools.handoff import reachable
 from ..tools.mcp import McpServer
 from ..tools.webhook import webhook
@@ -50,6 +51,7 @@ class _YamlApp:
         for name, entry in app.agents.items():
             with blaming(file, key := f"agents.{name}"):
                 options = self._options(entry, key) | knowledge_options(entry, file.parent)
+                options["public"] = entry.public and Public(**entry.public.given())
                 self.agents[name] = Agent(name, **options)
         for name, entry in app.agents.items():
             with blaming(file, f"agents.{name}.handoffs"):

@@ -52,6 +52,12 @@ def terms(text: str) -> list[str]:
     return [stem(w) for w in words(text) if w.casefold() not in GRAMMAR | QUESTION_WORDS]
 
 
+def has_phrase(text: str, phrase: str) -> bool:
+    """Its words in a row, whatever their case, endings and way of writing numbers."""
+    wanted, said = (" ".join(map(stem, words(each))) for each in (phrase, text))
+    return f" {wanted} " in f" {said} "
+
+
 def particulars(text: str) -> set[str]:
     """Its numbers and names. A capital that only begins a sentence makes no name."""
     found = set[str]()

@@ -48,6 +48,11 @@ class Database:
         self._migrated: set[Path] = set()
 
     @property
+    def name(self) -> str:
+        """Its address, with no password."""
+        return str(self._engine.url.difference_update_query(["password"]))
+
+    @property
     def plain_url(self) -> str:
         """With no driver, for a library that brings its own."""
         url = self._engine.url
@@ -60,17 +65,31 @@ class Database:
                 yield connection
         except (SQLAlchemyError, OSError) as error:
             cause = first_line(getattr(error, "orig", None) or error)
-            raise StorageError(f"The database {self._engine.url} failed: {cause}.") from error
+            raise StorageError(f"The database {self.name} failed: {cause}.") from error
 
     async def migrate(self, scripts: Path, version_table: str) -> None:
         """Apply the outstanding migrations of one package. Each has a version table of its own."""
         if scripts not in self._migrated:
             async with self.transaction() as connection:
+                await take_turn(connection, "migrations")
                 await connection.run_sync(_upgrade, scripts, version_table)
             self._migrated.add(scripts)
 
+    async def rehearse(self, scripts: Path, version_table: str) -> None:
+        """Raises what `migrate` would, and changes nothing."""
+        async with self.transaction() as connection:
+            await connection.run_sync(_upgrade, scripts, version_table)
+            await connection.rollback()
+
     async def close(self) -> None:
         await self._engine.dispose()
+
+
+async def take_turn(connection: AsyncConnection, name: str) -> None:
+    """Wait for other transactions that have asked with this name. On SQLite, all take turns."""
+    if connection.dialect.name == "postgresql":
+        lock = sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"antiphon {name}"))
+        await connection.execute(sa.select(lock))
 
 
 def insert_into(connection: AsyncConnection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:

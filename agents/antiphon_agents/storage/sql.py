@@ -14,7 +14,7 @@ from ..messages import Message
 from .base import Added, Change, Removed, Replaced, StateChanged, StoredThread
 from .database import Database, insert_into
 
-MIGRATIONS = Path(__file__).with_name("migrations")
+MIGRATIONS = Path(__file__).with_name("migrations"), "antiphon_agents_version"
 MESSAGE = TypeAdapter(Message)
 
 metadata = sa.MetaData()
@@ -43,7 +43,7 @@ class SqlStore:
         self.database = database
 
     async def migrate(self) -> None:
-        await self.database.migrate(MIGRATIONS, "antiphon_agents_version")
+        await self.database.migrate(*MIGRATIONS)
 
     async def load(self, thread_id: str, known: str | None = None) -> StoredThread | None:
         await self.migrate()

@@ -67,9 +67,10 @@ class Proceedings:
         self._efforts = list(efforts.values())
         tasks = [asyncio.create_task(efforts[s].make(text, output)) for s, text in prompts.items()]
         made: dict[str, Contribution] = {}
+        progress = partial(Progress, name, number, members=tuple(seat.name for seat in prompts))
         until, reason = began + seconds, OUT_OF_TIME
         try:
-            await self._notify(Progress(name, number))
+            await self._notify(progress())
             waiting = set(tasks)
             while waiting and clock() < until:
                 timeout = None if until == math.inf else until - clock()
@@ -78,7 +79,7 @@ class Proceedings:
                 )
                 for contribution in (task.result() for task in tasks if task in done):
                     made[contribution.member] = contribution
-                    await self._notify(Progress(name, number, contribution))
+                    await self._notify(progress(contribution))
                 if sum(not each.error for each in made.values()) >= self.quorum:
                     grace = max(self._limits.grace, clock() - began)
                     until, reason = min((until, reason), (clock() + grace, TOO_SLOW))
@@ -88,7 +89,7 @@ class Proceedings:
         await asyncio.wait(tasks)
         for seat in (seat for seat in prompts if seat.name not in made):
             made[seat.name] = efforts[seat].outcome(error=reason)
-            await self._notify(Progress(name, number, made[seat.name]))
+            await self._notify(progress(made[seat.name]))
         return Phase(name, number, clock() - began, tuple(made[seat.name] for seat in prompts))
 
     def has_room(self, share: float) -> bool:

@@ -53,6 +53,8 @@ class Progress:
     phase: PhaseName
     round: int
     contribution: Contribution | None = None
+    members: tuple[str, ...] = ()
+    """Everyone who takes part in it."""
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,12 @@ def plainly_differ(writeups: Collection[str]) -> bool:
     return len({found[1] for text in writeups if (found := DEFINITE.fullmatch(stance(text)))}) > 1
 
 
+def differs(writeup: str, writeups: Collection[str]) -> bool:
+    """From a conclusion that most share, or else plainly from another."""
+    [(leading, count)] = Counter(map(stance, writeups)).most_common(1)
+    return stance(writeup) != leading if count > len(writeups) / 2 else plainly_differ(writeups)
+
+
 def most_shared(writeups: Collection[str]) -> str:
     counts = Counter(map(stance, writeups))
     return max(writeups, key=lambda text: counts[stance(text)])

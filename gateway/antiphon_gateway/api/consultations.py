@@ -12,12 +12,12 @@ from antiphon_agents.consulting.inquiry import Inquiry
 from antiphon_agents.errors import suggest
 from antiphon_agents.knowledge.records import Recalled
 from antiphon_agents.research.angles import Depth
-from antiphon_agents.symposium.records import Phase
 
 from ..bodies import limited
 from ..errors import ApiError, Json, read_object, validate
 from ..gateway import Gateway
 from .paging import PageQuery
+from .phases import describe_phases
 
 
 class NewConsultation(BaseModel, extra="forbid"):
@@ -50,7 +50,6 @@ class Described(BaseModel, alias_generator=to_camel, validate_by_name=True):
     entry_id: str | None
     recalled: bool
     result: Result | None
-    phases: list[Phase] = []
 
     @classmethod
     def of(cls, consultation: Consultation) -> Self:
@@ -78,23 +77,23 @@ def consultation_routes(gateway: Gateway) -> APIRouter:
         thread = None if asked.thread_id is None else await agent.thread(asked.thread_id)
         about = kind or agent.consults[0], asked.question, asked.background, thread
         started = await desk.start(Inquiry(agent, *about, depth=asked.depth, fresh=asked.fresh))
-        return Described.of(started).as_json()
+        return Described.of(started).as_json() | describe_phases([], [])
 
     @router.get("")
     async def list_consultations(request: Request) -> Json:
         query = validate(ListQuery, dict(request.query_params))
         filters = query.model_dump(include={"status", "thread_id"}, exclude_none=True)
         found = await desk.ledger.page(*query.window, **filters)
-        return query.page([Described.of(each).as_json("result", "phases") for each in found])
+        return query.page([Described.of(each).as_json("result") for each in found])
 
     @router.get("/{consultation_id}")
     async def read(consultation_id: str) -> Json:
         if not (consultation := await desk.find(consultation_id)):
             message = f"There is no consultation {consultation_id[:80]!r}."
             raise ApiError("consultation_not_found", message, status=404)
-        described = Described.of(consultation)
-        described.phases = await desk.ledger.phases(consultation_id)
-        return described.as_json()
+        under_way = await desk.ledger.progress(consultation_id) if consultation.is_open else []
+        phases = describe_phases(await desk.ledger.phases(consultation_id), under_way)
+        return Described.of(consultation).as_json() | phases
 
     @router.post("/{consultation_id}/cancel")
     async def cancel(consultation_id: str) -> Json:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from antiphon_agents import Task
+from antiphon_agents import Agent, Task
 
 from ..bodies import limited
 from ..errors import ApiError, Json, read_object, validate
@@ -56,6 +56,7 @@ def task_routes(gateway: Gateway) -> APIRouter:
         described = [
             {key: getattr(worker, key) for key in ("name", "description", "capabilities")}
             | {"remote": worker.is_remote}
+            | _for_callers(gateway.agents.get(worker.name))
             for worker in roster.workers
         ]
         return {"data": described}
@@ -73,3 +74,8 @@ def task_routes(gateway: Gateway) -> APIRouter:
                     await socket.close(1008)
 
     return router
+
+
+def _for_callers(agent: Agent | None) -> Json:
+    origins = agent.public.origins if agent and agent.public else None
+    return {"consults": agent.consults if agent else [], "publicOrigins": origins}

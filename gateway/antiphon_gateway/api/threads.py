@@ -8,6 +8,7 @@ from antiphon_agents.tasks.wire import camel_keys, message_json
 
 from ..errors import ApiError, Json, validate
 from ..gateway import Gateway
+from ..tables import calls
 from .paging import PageQuery
 
 
@@ -39,6 +40,7 @@ def thread_routes(gateway: Gateway) -> APIRouter:
     async def delete_thread(thread_id: str) -> Json:
         await gateway.ready()
         await gateway.desk.forget_thread(thread_id)
+        await gateway.call_log.delete(calls.c.thread_id == thread_id)
         await gateway.runtime.threads.forget(thread_id)
         if not await gateway.store.delete(thread_id):
             raise _not_found(thread_id)

@@ -26,11 +26,21 @@ DataDir = Annotated[Path | None, flag("data_dir", "For the key and the database.
 Llm = Annotated[str | None, flag("llm", "The language model, as provider:model.")]
 LlmBaseUrl = Annotated[str | None, flag("llm_base_url", "The address of that model's server.")]
 DatabaseUrl = Annotated[str | None, flag("database_url", "In place of SQLite.")]
+Stt = Annotated[str | None, flag("stt", "The transcriber. Whisper base by default.")]
+Tts = Annotated[str | None, flag("tts", "The voice.")]
+EngineName = Annotated[str | None, flag("engine", "What answers: cascade or bridge.")]
+Host = Annotated[str | None, flag("host", "The address to listen on.")]
+Port = Annotated[int | None, flag("port", "The port to listen on.")]
+Url = Annotated[str | None, typer.Option(help="A running gateway, in place of APP.")]
 AgentName = Annotated[str | None, typer.Option(help="Which one, if not the first.")]
 
 
+def flags_of(context: typer.Context) -> dict[str, Any]:
+    return {name: value for name, value in context.params.items() if name in Settings.model_fields}
+
+
 def settings_of(context: typer.Context) -> Settings:
-    return load_settings(**{k: v for k, v in context.params.items() if k in Settings.model_fields})
+    return load_settings(**flags_of(context))
 
 
 def agents_in(app: Path | None) -> dict[str, Agent]:

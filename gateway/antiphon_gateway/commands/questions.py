@@ -8,7 +8,7 @@ import pydantic
 
 from antiphon_agents import InputError
 from antiphon_agents.errors import describe_invalid, first_line
-from antiphon_agents.knowledge.terms import stem, words
+from antiphon_agents.knowledge.terms import has_phrase
 from antiphon_agents.symposium.stances import NUMBER, conclusion, plain_number, stance
 
 Filled = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1)]
@@ -31,8 +31,7 @@ class Question(pydantic.BaseModel, coerce_numbers_to_str=True):
 
     def is_stated_in(self, text: str) -> bool:
         """For a short answer in prose: it has the right one's words, in a row."""
-        right, said = (" ".join(map(stem, words(each))) for each in (self.answer, text))
-        return f" {right} " in f" {said} "
+        return has_phrase(text, self.answer)
 
 
 def read_questions(file: Path) -> list[Question]:

@@ -200,9 +200,14 @@ class Desk:
         await thread.save()
 
     async def _run(self, consultation: Consultation, thread: Thread | None) -> Result:
+        so_far: list[Progress] = []
+
         async def notify(progress: Progress) -> None:
             if not progress.contribution:
+                so_far.clear()
                 await self.ledger.advance(consultation.id, phase=progress.phase)
+            so_far.append(progress)
+            await self.ledger.note_progress(consultation.id, so_far)
             self._tell(ConsultationUpdate(consultation, progress))
 
         journal = self.ledger.journal_of(consultation.id)

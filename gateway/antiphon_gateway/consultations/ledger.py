@@ -10,15 +10,18 @@ from pydantic import TypeAdapter
 from antiphon_agents.consulting.consultation import OPEN, Consultation, Result
 from antiphon_agents.errors import BusyError
 from antiphon_agents.knowledge.records import Recalled
-from antiphon_agents.storage.database import Database
+from antiphon_agents.storage.database import Database, insert_into
 from antiphon_agents.symposium.journal import CALL, PHASE, Journal
-from antiphon_agents.symposium.records import Phase
+from antiphon_agents.symposium.records import Phase, Progress
 
 from ..tables import consultations, journal
 
 CONSULTATION = TypeAdapter(Consultation)
 RESULT: TypeAdapter[Result] = TypeAdapter(Result)
 PHASES = TypeAdapter(list[Phase])
+UNDER_WAY = TypeAdapter(list[Progress])
+CURRENT = "current"
+"""The journal's key for the phase in progress."""
 MOST_OPEN, MOST_OPEN_PER_CALLER = 200, 3
 
 IS_OPEN = consultations.c.status.in_(OPEN)
@@ -64,11 +67,12 @@ class Ledger:
             kept = result if isinstance(result, Recalled) else replace(result, phases=())
             changes["result"] = RESULT.dump_python(kept, mode="json")  # the journal has the phases
         update = consultations.update().where(IS_OPEN).filter_by(id=consultation_id).values(changes)
-        calls = journal.delete().filter_by(consultation_id=consultation_id)
+        is_passing = journal.c.key.startswith(CALL) | (journal.c.key == CURRENT)
+        tidying = journal.delete().filter_by(consultation_id=consultation_id).where(is_passing)
         async with self._database.transaction() as connection:
             row = (await connection.execute(update.returning(consultations))).mappings().first()
             if row and row["status"] not in OPEN:
-                await connection.execute(calls.where(journal.c.key.startswith(CALL)))
+                await connection.execute(tidying)
         return CONSULTATION.validate_python(dict(row)) if row else None
 
     async def note_entry(self, consultation_id: str, entry_id: str) -> None:
@@ -81,6 +85,15 @@ class Ledger:
         query = query.where(journal.c.key.startswith(PHASE)).order_by(journal.c.created_at)
         async with self._database.transaction() as connection:
             return PHASES.validate_python(list(await connection.scalars(query)))
+
+    async def note_progress(self, consultation_id: str, so_far: list[Progress]) -> None:
+        """Of the phase in progress, from its beginning."""
+        await self.journal_of(consultation_id).write(
+            CURRENT, UNDER_WAY.dump_python(so_far, mode="json")
+        )
+
+    async def progress(self, consultation_id: str) -> list[Progress]:
+        return UNDER_WAY.validate_python(await self.journal_of(consultation_id).read(CURRENT) or [])
 
     async def delete_of_thread(self, thread_id: str) -> None:
         ids = sa.select(consultations.c.id).filter_by(thread_id=thread_id)
@@ -109,4 +122,9 @@ class _StoredJournal(Journal):
     async def write(self, key: str, value: Any) -> None:
         row = {**self._own, "key": key, "value": value, "created_at": time.time()}
         async with self._database.transaction() as connection:
-            await connection.execute(journal.insert().values(row))
+            upsert = insert_into(connection, journal).values(row)
+            await connection.execute(
+                upsert.on_conflict_do_update(
+                    index_elements=[*journal.primary_key], set_={"value": value}
+                )
+            )

@@ -106,7 +106,7 @@ class PhoneCall:
             self.call.add(message)
         except ApiError as error:
             logger.warning("Ending a phone call: %s", error)
-            self.call.hang_up()
+            self.call.hang_up("failed")
 
     async def _obey(self, note: str) -> None:
         """Until the agent has left the call."""
@@ -187,6 +187,7 @@ class PhoneCall:
                 if self._agent.time_up_phrase:
                     await self._say(self._agent.time_up_phrase)
                 await self._line.drain()
+        self.call.hang_up("expired")
 
     async def _watch_media(self, seconds: float) -> None:
         line, clock = self._line, asyncio.get_running_loop().time

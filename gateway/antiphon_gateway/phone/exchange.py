@@ -17,6 +17,7 @@ from antiphon_agents.messages import new_id
 from antiphon_agents.phone import number_key, plain_number
 
 from ..auth import Grant
+from ..calls.admission import Arrival, admit
 from ..errors import ApiError, Json
 from .call import PhoneCall
 from .controls import Controls
@@ -105,6 +106,7 @@ class Exchange:
     async def admit(self, visit: Visit, line: Line) -> AsyncIterator[Callable[[], Awaitable[None]]]:
         """Yields what holds the call. Either raises Busy if the agent cannot go on."""
         await self.reserve(visit, math.inf)
+        phone = None
         try:
             phone = await self._open(visit, line)
             limits = self.settings.longest_call_minutes * 60, self.settings.media_timeout_seconds
@@ -114,6 +116,8 @@ class Exchange:
                 raise busy(error) from None
         finally:
             self.release(visit)
+            if phone:
+                self.gateway.switchboard.release(phone.call)
 
     async def note_status(self, visit: Visit, status: str) -> None:
         """Of an outbound call."""
@@ -129,7 +133,7 @@ class Exchange:
         audio = {side: {"format": line.encoding.described} for side in ("input", "output")}
         session = {"audio": audio, "tools": controls.tools, "instructions": visit.instructions}
         phone = PhoneCall(
-            await gateway.admit(grant, session, is_our_own=True), line, agent, controls
+            await admit(gateway, grant, session, Arrival("phone")), line, agent, controls
         )
         greetings = visit.greeting, phone.call.greeting, GREETING
         phone.call.greeting = next(each for each in greetings if each is not None)

@@ -1,15 +1,16 @@
 """The operator's settings for phone calls. docs/phone.md leads to each."""
 
 import re
-from ipaddress import ip_network
 from typing import Annotated, Any, NamedTuple
 
 import pydantic
-from pydantic import BeforeValidator, Field, IPvAnyAddress, IPvAnyNetwork, SecretStr
+from pydantic import BeforeValidator, Field, IPvAnyAddress, SecretStr
 from pydantic_settings import NoDecode
 
 from antiphon_agents import ConfigError
 from antiphon_agents.phone import SIP_ADDRESS, dial_target, plain_number
+
+from ..setting_types import Networks, PortRange
 
 
 class Endpoint(NamedTuple):
@@ -25,18 +26,6 @@ def _endpoint(value: Any) -> Any:
     if not (port.isdecimal() and int(port) < 2**16):
         raise ValueError("write a port, or an address and a port such as 0.0.0.0:5060")
     return Endpoint(host.strip("[]") or None, int(port))
-
-
-def _networks(value: Any) -> Any:
-    entries = value.replace(",", " ").split() if isinstance(value, str) else value
-    return [ip_network(entry, strict=False) for entry in entries]
-
-
-def _port_range(value: Any) -> Any:
-    ports = [*map(int, re.findall(r"\d+", value))] if isinstance(value, str) else value
-    if not (len(ports) == 2 and 0 < ports[0] + ports[0] % 2 < ports[1] < 2**16):
-        raise ValueError("write it like 10000-10999, with two ports for each call")
-    return ports
 
 
 def _prefixes(value: Any) -> Any:
@@ -69,7 +58,6 @@ def _trunk(value: Any) -> Any:
 
 
 Listen = Annotated[Endpoint | None, NoDecode, BeforeValidator(_endpoint)]
-Networks = Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_networks)]
 
 
 class PhoneSettings(pydantic.BaseModel):
@@ -88,7 +76,7 @@ class PhoneSettings(pydantic.BaseModel):
     sip_username: str | None = None
     sip_password: SecretStr | None = None
     public_address: IPvAnyAddress | None = None
-    rtp_ports: Annotated[tuple[int, int], NoDecode, BeforeValidator(_port_range)] = (10_000, 10_999)
+    rtp_ports: Annotated[PortRange, NoDecode] = (10_000, 10_999)
     sip_trunk: Annotated[str | None, BeforeValidator(_trunk)] = None
     sip_trunk_username: str | None = None
     sip_trunk_password: SecretStr | None = None

@@ -88,7 +88,10 @@ def webhook_routes(dialect: Dialect, steps: Steps) -> APIRouter:
 
 
 async def _read(request: Request, dialect: Dialect, path: str, public_url: str | None) -> Webhook:
-    root = public_url or str(request.url.replace(path=request.scope["root_path"], query=""))
+    # Anyone may name the scheme, since a wrong one only spoils the signature.
+    scheme = request.headers.get("x-forwarded-proto", request.url.scheme)
+    own = request.url.replace(scheme=scheme, path=request.scope["root_path"], query="")
+    root = public_url or str(own)
     home, query = f"{root}/phone/{dialect.name}", request.url.query
     url = f"{home}{path}?{query}" if query else home + path
     body = await limited(request).body()

@@ -8,13 +8,14 @@ from dataclasses import replace
 from typing import Any
 
 from antiphon_agents import Message, Thread
-from antiphon_agents.messages import new_id
+from antiphon_agents.messages import INTERRUPTED
 from antiphon_agents.tools.handoff import in_charge
 from antiphon_pipeline.audio import Audio, Decoder, Encoder
 from antiphon_pipeline.engine import Engine, Refused, Unavailable
-from antiphon_pipeline.events import Emit, InputTranscribed
+from antiphon_pipeline.events import Emit, Event, InputTranscribed
 from antiphon_pipeline.tasks import Tasks
 
+from ..calls.record import CallRecord, Outcome
 from ..errors import ApiError, Json, read_object
 from . import client_events as client
 from .conversation import Conversation, as_item
@@ -34,16 +35,18 @@ class Call:
         thread: Thread,
         link: Link,
         create_engine: Callable[[Emit], Engine],
-        longest_minutes: float,
+        record: CallRecord,
     ) -> None:
-        self.id, self.session_id = new_id("rtc"), new_id("sess")
+        self.id, self.session_id, self.record = record.id, record.session_id, record
         self.thread, self.audience = thread, Audience(link)
         self.has_begun, self.has_ended = asyncio.Event(), asyncio.Event()
-        self._rules, self._link, self._longest_minutes = rules, link, longest_minutes
-        self._expires_at = int(time.time() + longest_minutes * 60)
+        self.observers: list[Emit] = []
+        self.on_audio: Callable[[Audio], None] = lambda _: None
+        """Gets what the caller sends."""
+        self._rules, self._link = rules, link
         self._conversation = Conversation(thread)
         self._reporter = Reporter(session, self._conversation, self.audience)
-        self.engine = create_engine(self._reporter.report)
+        self.engine = create_engine(self._report)
         self._items = ItemReader(rules, self._conversation, self._transcribe)
         self._decoder = Decoder(session.audio.input.format.encoding)
         self._one_at_a_time = asyncio.Lock()
@@ -57,32 +60,47 @@ class Call:
     async def run(self, *pumps: Coroutine[Any, Any, None]) -> None:
         """Hold the call until it is hung up, or one of the transport's pumps ends."""
         self.audience.send(self.session_event("session.created"))
+        self._reporter.send_ours(
+            "call.started", call_id=self.id, recorded=bool(self.record.recorded_until)
+        )
         self.has_begun.set()
-        failure = None
+        record, failure = self.record, None
         try:
-            async with asyncio.timeout(self._longest_minutes * 60), self.engine.running():
-                if self.greeting and self._session.type == "realtime":
-                    self.engine.recite(self.greeting)
+            async with (
+                asyncio.timeout(record.expires_at - record.created_at),
+                self.engine.running(),
+            ):
+                if self._session.type == "realtime":
+                    self._open_conversation()
                 await until_one_ends(*pumps, self.has_ended.wait())
         except* TimeoutError:
-            limit = f"The call reached its greatest length, {self._longest_minutes:g} minutes."
+            minutes = (record.expires_at - record.first_at) / 60
+            limit = f"The call reached its greatest length, {round(minutes, 2):g} minutes."
             failure = ApiError("session_expired", limit)
         except* Unavailable as errors:
             failure = ApiError("upstream_unavailable", str(errors.exceptions[0]), status=503)
+        except* Exception:
+            self.hang_up("failed")
+            raise
         if failure:
+            self.hang_up("expired" if failure.code == "session_expired" else "failed")
             raise failure
+        if record.outcome in ("hung_up", "resumed"):
+            self._reporter.send_ours("call.ended", reason=record.outcome)
 
-    def hang_up(self) -> None:
-        self.has_ended.set()
+    def hang_up(self, outcome: Outcome = "ended") -> None:
+        if not self.has_ended.is_set():
+            outcome = outcome if self.has_begun.is_set() or outcome == "hung_up" else "unconnected"
+            self.record.outcome, self.record.seen_at = outcome, time.time()
+            self.has_ended.set()
 
     def session_event(self, kind: str) -> Json:
-        return server_event(
-            kind, session=describe(self._session, self.session_id, self._expires_at)
-        )
+        described = describe(self._session, self.session_id, int(self.record.expires_at))
+        return server_event(kind, session=described)
 
     async def hear(self, audio: Audio) -> None:
         async with self._one_at_a_time:
-            await self.engine.hear(audio)
+            await self._hear(audio)
 
     def add(self, message: Message, previous_item_id: str | None = None) -> None:
         before = self._conversation.insert(message, previous_item_id)
@@ -103,6 +121,8 @@ class Call:
             client.check_size(len(text), client.LARGEST_AUDIO_EVENT)
             data = read_object(text)
             event_id = data["event_id"][:512] if isinstance(data.get("event_id"), str) else None
+            if data.get("type") == "antiphon.ping":
+                return sender.send(server_event("antiphon.pong"))
             await self.has_begun.wait()
             async with self._one_at_a_time:
                 await self._carry_out(client.parse_event(data, len(text)))
@@ -111,10 +131,29 @@ class Call:
         except ApiError as error:
             sender.send(error_event(error, event_id))
 
+    def _open_conversation(self) -> None:
+        """A caller who has reconnected is not greeted again, but may be owed an answer."""
+        messages = self.thread.messages if self.record.is_resumption else ()
+        said = [m for m in messages if m.text and m.created_at >= self.record.first_at]
+        if any(message.role == "user" for message in said):
+            if said[-1].role == "user" or INTERRUPTED in said[-1].tags:
+                self.engine.answer_when_free()
+        elif self.greeting and all(INTERRUPTED in message.tags for message in said):
+            self.engine.recite(self.greeting)
+
+    def _report(self, event: Event) -> None:
+        self._reporter.report(event)
+        for observe in self.observers:
+            observe(event)
+
+    async def _hear(self, audio: Audio) -> None:
+        self.on_audio(audio)
+        await self.engine.hear(audio)
+
     async def _carry_out(self, event: client.ClientEvent) -> None:
         match event:
             case client.AppendAudio():
-                await self.engine.hear(self._decoder.decode(event.audio))
+                await self._hear(self._decoder.decode(event.audio))
             case client.CommitAudio():
                 await self.engine.commit_input()
             case client.ClearAudio():

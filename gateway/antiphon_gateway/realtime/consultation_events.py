@@ -5,14 +5,15 @@ from antiphon_agents.consulting.consultation import ConsultationUpdate
 from antiphon_agents.knowledge.records import Recalled
 
 from ..errors import Json
-from .link import server_event
 
 
-def consultation_event(update: ConsultationUpdate) -> Json:
+def consultation_event(update: ConsultationUpdate) -> tuple[str, Json]:
+    """The end of its type, and its fields."""
     consultation, progress = update.consultation, update.progress
     fields: Json = {}
     if progress:
         kind, fields = "phase", {"phase": progress.phase, "round": progress.round}
+        fields["members"] = progress.members
         if part := progress.contribution:
             kind = "contribution"
             fields |= {"member": part.member, "failed": bool(part.error)}
@@ -24,5 +25,4 @@ def consultation_event(update: ConsultationUpdate) -> Json:
             fields = {"spoken": result.spoken, "partial": result.partial}
             fields["disagreed"] = isinstance(result, SymposiumResult) and result.disagreed
             fields["recalled"] = isinstance(result, Recalled)
-    fields |= {"consultation_id": consultation.id, "kind": consultation.kind}
-    return server_event(f"antiphon.consultation.{kind}") | fields
+    return kind, fields | {"consultation_id": consultation.id, "kind": consultation.kind}

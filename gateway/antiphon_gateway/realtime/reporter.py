@@ -55,8 +55,8 @@ class Reporter:
             case events.TurnTimed():
                 self._send_timing(event)
             case ConsultationUpdate():
-                if self.session.antiphon.events:
-                    self._link.send(consultation_event(event))
+                stage, fields = consultation_event(event)
+                self.send_ours(f"consultation.{stage}", **fields)
 
     def announce(self, message: Message) -> None:
         """Tell of an item from the client's side."""
@@ -68,6 +68,11 @@ class Reporter:
 
     def send(self, kind: str, **fields: object) -> None:
         self._link.send(server_event(kind, **fields))
+
+    def send_ours(self, name: str, /, **fields: object) -> None:
+        """Only to clients that opt in, since strict SDKs reject unknown events."""
+        if self.session.antiphon.events:
+            self._link.send(server_event(f"antiphon.{name}") | fields)
 
     def _begin_response(self, reply_id: str, options: ReplyOptions) -> None:
         asked = options.request
@@ -111,11 +116,10 @@ class Reporter:
             self.send(f"{TRANSCRIPTION}.{stage}", item_id=item_id, content_index=0, **fields)
 
     def _send_timing(self, timing: events.TurnTimed) -> None:
-        if self.session.antiphon.events:
-            self.send(
-                "antiphon.turn.timing",
-                response_id=self.last_response_id,
-                total_ms=sum(timing.stages_ms.values()),
-                stages_ms=timing.stages_ms,
-                discarded_model_calls=timing.discarded_model_calls,
-            )
+        self.send_ours(
+            "turn.timing",
+            response_id=self.last_response_id,
+            total_ms=sum(timing.stages_ms.values()),
+            stages_ms=timing.stages_ms,
+            discarded_model_calls=timing.discarded_model_calls,
+        )

@@ -6,27 +6,40 @@ from starlette.datastructures import UploadFile
 from antiphon_agents import AntiphonError
 
 from ..bodies import limited
+from ..calls.admission import Arrival, admit
+from ..calls.record import Transport
 from ..errors import ApiError, Json, as_api_error, read_object
 from ..gateway import Gateway
+from ..network import source_of
 from ..transports.webrtc import WebRtcLink
 from ..transports.websocket import WebSocketLink
 from .switchboard import Sideband
+
+SHORTEST_RESUME_KEY = 20
 
 
 def realtime_routes(gateway: Gateway) -> APIRouter:
     router, switchboard = APIRouter(prefix="/v1/realtime"), gateway.switchboard
 
+    @router.get("/ice_servers")
+    async def list_ice_servers(request: Request, response: Response) -> Json:
+        await gateway.auth.authenticate(request)
+        response.headers["Cache-Control"] = "no-store"
+        return {"ice_servers": gateway.ice.servers_for_browser()}
+
     @router.post("/calls")
     async def call_by_webrtc(request: Request) -> Response:
         grant = await gateway.auth.authenticate(request)
         offer, session = await _read_offer(limited(request))
-        open_call = await gateway.admit(grant, _from_query(request) | session)
-        settings = gateway.settings
-        link = WebRtcLink(
-            [str(address) for address in settings.webrtc_addresses], settings.stun_url
-        )
+        asked, arrival = _from_query(request) | session, _arrival(request, "webrtc")
+        await gateway.rules(grant, asked.get("model"))
+        link = WebRtcLink(gateway.ice)
         answer = await link.answer(offer)
-        call = open_call(link)
+        try:
+            call = (await admit(gateway, grant, asked, arrival))(link)
+        except BaseException:
+            await link.close()
+            raise
         gateway.detached_calls.start(switchboard.hold(call, link.serve(call)))
         return Response(
             answer, 201, {"Location": f"{request.url.path}/{call.id}"}, "application/sdp"
@@ -35,7 +48,7 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
     @router.post("/calls/{call_id}/hangup")
     async def hang_up(request: Request, call_id: str) -> Response:
         await gateway.auth.require_operator(request)
-        switchboard.find(call_id).hang_up()
+        await switchboard.end(switchboard.find(call_id).record, "hung_up")
         return Response()
 
     @router.websocket("")
@@ -50,7 +63,8 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
                 grant.require_operator()
                 serving = link.serve(Sideband(switchboard.find(call_id), link))
             else:
-                call = (await gateway.admit(grant, _from_query(socket)))(link)
+                arrival = _arrival(socket, "websocket")
+                call = (await admit(gateway, grant, _from_query(socket), arrival))(link)
                 serving = switchboard.hold(call, link.serve(call))
         except (ApiError, AntiphonError) as error:
             await link.refuse(as_api_error(error))
@@ -64,9 +78,17 @@ def _from_query(request: Request | WebSocket) -> Json:
     query = request.query_params
     if query.get("intent") not in (None, "transcription"):
         raise ApiError("invalid_value", "The only intent is 'transcription'.", "intent")
+    ours = {"antiphon": {name: query.get(name) for name in ("thread_id", "events")}}
     if kind := query.get("intent"):  # whose `model` names a transcriber
-        return {"type": kind, "antiphon": {"thread_id": query.get("thread_id")}}
-    return {"model": query.get("model"), "antiphon": {"thread_id": query.get("thread_id")}}
+        return ours | {"type": kind}
+    return ours | {"model": query.get("model")}
+
+
+def _arrival(request: Request | WebSocket, transport: Transport) -> Arrival:
+    if (key := request.query_params.get("resume")) and len(key) < SHORTEST_RESUME_KEY:
+        message = f"'resume' must be at least {SHORTEST_RESUME_KEY} random characters."
+        raise ApiError("invalid_value", message, "resume")
+    return Arrival(transport, source_of(request), key or None)
 
 
 async def _read_offer(request: Request) -> tuple[str, Json]:

@@ -5,17 +5,22 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from pydantic import Field
 
-from antiphon_agents import Agent
+from antiphon_agents import Agent, Public
 from antiphon_agents.messages import new_id
 from antiphon_agents.realtime.direct import mint
 
 from ..auth import Grant
 from ..bodies import limited
+from ..calls.public import too_often
 from ..errors import ApiError, Json, read_object, validate
 from ..gateway import Gateway
+from ..network import source_of
+from ..rates import PerMinute
 from .direct import require_direct
 from .session import describe
 from .shapes import Id, Shape
+
+PUBLIC_SECRET_SECONDS = 60
 
 
 class Expiry(Shape):
@@ -35,8 +40,27 @@ class SecretRequest(Shape):
     antiphon: Binding = Binding()
 
 
+class PublicRequest(Shape):
+    agent: str | None = None
+
+
 def secret_routes(gateway: Gateway) -> APIRouter:
-    router = APIRouter(prefix="/v1/realtime")
+    router, mintings = APIRouter(prefix="/v1/realtime"), PerMinute()
+
+    @router.post("/public_secrets")
+    async def mint_for_visitor(request: Request) -> Json:
+        body = await limited(request).body()
+        wanted = validate(PublicRequest, read_object(body.strip() or b"{}")).agent
+        name, public = _public_agent(gateway, wanted)
+        if not (origin := request.headers.get("origin")) or not public.admits(origin):
+            message = f"The agent {name} takes no calls from {(origin or 'outside a page')[:200]}."
+            raise ApiError("origin_not_allowed", message, status=403)
+        if not mintings.take((name, source_of(request)), public.calls_per_minute):
+            raise too_often()
+        await gateway.ready()
+        grant = Grant(name, is_public=True)
+        secret, expires_at = await gateway.auth.mint(grant, PUBLIC_SECRET_SECONDS)
+        return {"value": secret, "expires_at": expires_at}
 
     @router.post("/client_secrets")
     async def mint_secret(request: Request) -> Json:
@@ -54,6 +78,16 @@ def secret_routes(gateway: Gateway) -> APIRouter:
         return {"value": secret, "expires_at": expires_at, "session": described}
 
     return router
+
+
+def _public_agent(gateway: Gateway, wanted: str | None) -> tuple[str, Public]:
+    """A private agent and one that does not exist get the same answer."""
+    for name, agent in gateway.agents.items():
+        if agent.public and wanted in (None, name):
+            return name, agent.public
+    which = f" {wanted[:80]!r}" if wanted else ""
+    message = f"There is no public agent{which}. Mark it as public, or give the page a secret."
+    raise ApiError("model_not_found", message, "agent", 404)
 
 
 async def _mint_upstream(gateway: Gateway, agent: Agent, asked: SecretRequest) -> Json:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
 from contextlib import suppress
 
 import av
@@ -10,7 +9,6 @@ from aiortc import (
     MediaStreamTrack,
     RTCConfiguration,
     RTCDataChannel,
-    RTCIceServer,
     RTCPeerConnection,
     RTCSessionDescription,
 )
@@ -21,9 +19,9 @@ from antiphon_agents.errors import first_line
 from antiphon_pipeline.playout import Pace
 
 from ..errors import ApiError, Json
-from ..realtime.call import Call
+from ..realtime.call import Call, until_one_ends
 from ..realtime.link import error_event
-from .ice import limit_gathering
+from .ice import Ice
 from .tracks import SpeakerTrack, hear_without_delay, mono_audio
 
 logger = logging.getLogger(__name__)
@@ -41,11 +39,10 @@ class WebRtcLink:
     """The browser has a jitter buffer of its own, so this only has to feed the next packets."""
     largest_event_bytes = 2**18
 
-    def __init__(self, addresses: Sequence[str], stun_url: str | None) -> None:
+    def __init__(self, ice: Ice) -> None:
         self.speaker = SpeakerTrack()
-        self._addresses = addresses
-        servers = [RTCIceServer(stun_url)] if stun_url else []
-        self._peer = RTCPeerConnection(RTCConfiguration(iceServers=servers))
+        self._ice = ice
+        self._peer = RTCPeerConnection(RTCConfiguration(iceServers=[]))
         self._microphone: MediaStreamTrack | None = None
         self._channel: RTCDataChannel | None = None
         self._early_events: list[Json] = []
@@ -61,11 +58,11 @@ class WebRtcLink:
         try:
             await self._peer.setRemoteDescription(RTCSessionDescription(offer.lstrip(), "offer"))
             self._choose_media()
-            limit_gathering(self._peer, self._addresses)
+            self._ice.direct(self._peer)
             await self._peer.setLocalDescription(await self._peer.createAnswer())
         except Exception as error:  # aiortc's parser fails with whatever it trips over
-            await self._peer.close()
-            raise _bad_offer(first_line(error)) from error
+            await self.close()
+            raise error if isinstance(error, ApiError) else _bad_offer(first_line(error)) from None
         return self._peer.localDescription.sdp
 
     def send(self, event: Json) -> None:
@@ -85,16 +82,20 @@ class WebRtcLink:
 
     async def serve(self, call: Call) -> None:
         try:
-            if await self._wait_for_caller():
+            if await self._wait_for_caller(call):
                 await call.run(self._read_events(call), self._read_audio(call), self._until_gone())
         except ApiError as error:
             self.send(error_event(error))
-            await asyncio.sleep(FAREWELL_SECONDS)
         except Exception:
             logger.exception("A call failed")
         finally:
-            self.speaker.stop()
-            await asyncio.shield(self._peer.close())
+            await asyncio.shield(self.close())
+
+    async def close(self) -> None:
+        if self._channel and not self._gone.is_set():
+            await asyncio.sleep(FAREWELL_SECONDS)  # for the event that says why
+        self.speaker.stop()
+        await self._peer.close()
 
     def _choose_media(self) -> None:
         """The first audio section carries the call. Video and any others are declined."""
@@ -107,11 +108,12 @@ class WebRtcLink:
             hear_without_delay(audio.receiver)
             self._microphone = audio.receiver.track
 
-    async def _wait_for_caller(self) -> bool:
+    async def _wait_for_caller(self, call: Call) -> bool:
         """A greeting must not start before anyone can hear it, or read it."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._connected.wait(), CONNECT_SECONDS)
-            if self._peer.sctp and not self._gone.is_set():
+            async with asyncio.timeout(CONNECT_SECONDS):
+                await until_one_ends(self._connected.wait(), call.has_ended.wait())
+            if self._peer.sctp and self._peer.connectionState == "connected":
                 await asyncio.wait_for(self._has_channel.wait(), CHANNEL_SECONDS)
         if self._peer.connectionState != "connected":
             logger.warning("A WebRTC call did not connect. Is UDP to this machine blocked?")

@@ -5,7 +5,6 @@ import logging
 from contextlib import suppress
 
 from fastapi import WebSocket, WebSocketDisconnect
-from fastapi.responses import JSONResponse
 from pydantic_core import to_json
 
 from antiphon_pipeline.playout import Pace
@@ -81,9 +80,7 @@ class WebSocketLink:
             await self._accept()
             await self._close_with(error)
         else:
-            await self._socket.send_denial_response(
-                JSONResponse({"error": error.body}, error.status)
-            )
+            await self._socket.send_denial_response(error.response)
 
     async def _accept(self) -> None:
         await self._socket.accept("realtime" if "realtime" in self._subprotocols else None)

@@ -21,7 +21,7 @@ from antiphon_agents.upkeep import prepare
 from ..audio import Audio
 from ..delivery import Delivery
 from ..engine import Refused, Unavailable
-from ..events import Emit, Failed, Outcome
+from ..events import Emit, Failed, Outcome, TurnTimed
 from ..host import Host
 from ..options import CallOptions, Debt, ReplyOptions
 from ..output import Output
@@ -84,7 +84,9 @@ class Bridge(Host):
             self._after_tools,
             lambda: self.options.output_encoding,
             self._report,
+            self._report_timing,
         )
+        self._timed_turn_at = self.inputs.stopped_at
 
     @property
     def quiet(self) -> asyncio.Event:
@@ -268,6 +270,12 @@ class Bridge(Host):
     def _report(self, error: Json) -> Failed:
         logger.error("Upstream failed: %s", describe(self._upstream, error))
         return Failed("model_failed", "The upstream model failed; see the server's log.")
+
+    def _report_timing(self) -> None:
+        """From the end of the turn, since only upstream knows when the caller fell silent."""
+        if (stopped_at := self.inputs.stopped_at) > self._timed_turn_at:
+            self._timed_turn_at, now = stopped_at, asyncio.get_running_loop().time()
+            self._emit(TurnTimed({"upstream": round((now - stopped_at) * 1000)}, 0))
 
     # Replies
 

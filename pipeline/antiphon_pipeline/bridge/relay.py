@@ -50,6 +50,7 @@ class Bridging:
     after_tools: Callable[[], Awaitable[None]]
     encoding: Callable[[], Encoding]
     report: Callable[[Json], Failed]
+    on_first_sound: Callable[[], None]
 
 
 class Relay(Delivery):
@@ -87,6 +88,12 @@ class Relay(Delivery):
         while True:
             if waiting := (await self._steps.get())():
                 await waiting
+
+    def _send(self, chunk: Audio) -> None:
+        is_first = not self.has_sounded
+        super()._send(chunk)
+        if is_first:
+            self._bridge.on_first_sound()
 
     async def _converse(self) -> None:
         for number in range(1, MAX_TOOL_ROUNDS + 1):

@@ -1,0 +1,54 @@
+"""Who may call an agent with no secret from the operator, and how much."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from fnmatch import fnmatchcase
+
+from .errors import ConfigError
+
+ORIGIN = re.compile(r"(?:(https?)://)?((?:\*\.)?[\w.-]+|\[[\da-f:]+\])(?::(\d{1,5}|\*))?/?")
+USUAL_PORTS = {"http": "80", "https": "443"}
+LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")
+LIMITS = ("calls_per_minute", "calls_at_once", "call_minutes", "minutes_per_day")
+
+
+@dataclass(frozen=True)
+class Public:
+    """The first three limits are for each visitor, and the last is for the agent as a whole."""
+
+    origins: Iterable[str]
+    """The sites whose pages may call, such as `https://*.example.com`."""
+    _: KW_ONLY
+    calls_per_minute: int = 10
+    calls_at_once: int = 2
+    call_minutes: float = 5
+    minutes_per_day: float = 240
+
+    def __post_init__(self) -> None:
+        given = [self.origins] if isinstance(self.origins, str) else self.origins
+        origins = (each for entry in given for each in entry.replace(",", " ").split())
+        object.__setattr__(self, "origins", tuple(map(_as_browsers_send_it, origins)))
+        if not self.origins:
+            raise ConfigError("A public agent needs `origins`, such as https://example.com.")
+        for name in (name for name in LIMITS if not getattr(self, name) > 0):
+            raise ConfigError(f"{name} must be above 0.")
+
+    def admits(self, origin: str) -> bool:
+        patterns = (each.replace("[", "[[]") for each in self.origins)
+        return any(fnmatchcase(origin, each) for each in patterns)
+
+
+def _as_browsers_send_it(written: str) -> str:
+    if written == "*":
+        return written
+    problem = ConfigError(f"The origin {written!r} should be like https://example.com: no path.")
+    if not (found := ORIGIN.fullmatch(written.lower())):
+        raise problem
+    scheme, host, port = found.groups()
+    scheme = scheme or ("http" if host in LOCAL_HOSTS else "https")
+    try:
+        origin = f"{scheme}://{host.encode('idna').decode()}"
+    except UnicodeError:
+        raise problem from None
+    return origin if port in (None, USUAL_PORTS[scheme]) else f"{origin}:{port}"

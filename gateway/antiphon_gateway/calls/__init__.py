@@ -1,0 +1,1 @@
+"""Letting calls in, and keeping a record of them."""

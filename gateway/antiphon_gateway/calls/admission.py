@@ -1,0 +1,134 @@
+"""From a credential and a wish for a session to a call: with which agent, and on which thread."""
+
+from __future__ import annotations
+
+import hmac
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from antiphon_agents import Agent, StorageError, Thread
+from antiphon_agents.upkeep import prepare
+
+from ..auth import Grant, digest_of
+from ..errors import ApiError, Json, validate
+from ..realtime.call import Call
+from ..realtime.link import Link
+from ..realtime.shapes import Additions
+from .public import DAY_SECONDS, seconds_allowed
+from .record import CallRecord, Transport
+
+if TYPE_CHECKING:
+    from ..gateway import Gateway
+
+logger = logging.getLogger(__name__)
+
+RESUME_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Arrival:
+    transport: Transport
+    address: str = ""
+    resume_key: str | None = None
+
+
+async def admit(
+    gateway: Gateway, grant: Grant, asked: Json, arrival: Arrival
+) -> Callable[[Link], Call]:
+    """The result opens the call, which the switchboard has to hold from then on."""
+    rules = await gateway.rules(grant, asked.get("model"))
+    rules, agent = replace(rules, is_our_own=arrival.transport == "phone"), rules.agent
+    gateway.runtime.activate()
+    additions = validate(Additions, asked.get("antiphon") or {}, "session", "antiphon")
+    if not grant.is_operator and additions.thread_id not in (None, grant.thread_id):
+        message = "A client secret reaches only the thread that it was minted for."
+        raise ApiError("insufficient_permissions", message, "antiphon.thread_id", 403)
+    thread_id = additions.thread_id or grant.thread_id
+    earlier = await _call_to_resume(gateway, grant, agent, thread_id, arrival)
+    thread = await agent.thread(earlier.thread_id if earlier else thread_id)
+    session = rules.update(rules.update(rules.first_session(thread.id), grant.session), asked)
+    record = _new_record(gateway, grant, agent, thread, arrival, earlier)
+    is_logged = await _log(gateway, record, agent)
+    try:
+        thread.state.update(grant.state)
+        await prepare(agent, thread)
+        thread.note_state()
+    except BaseException:
+        gateway.switchboard.note_failure(record)
+        raise
+
+    def open_call(link: Link) -> Call:
+        engine = partial(gateway.engines.create, agent, thread, link.pace)
+        call = Call(rules, session, thread, link, engine, record)
+        gateway.switchboard.add(call, is_logged=is_logged)
+        return call
+
+    return open_call
+
+
+async def _call_to_resume(
+    gateway: Gateway, grant: Grant, agent: Agent, thread_id: str | None, arrival: Arrival
+) -> CallRecord | None:
+    """It is ended first, since we may not have noticed yet that its caller has gone."""
+    if not arrival.resume_key:
+        return None
+    match = {"agent": agent.name, "resume_digest": digest_of(arrival.resume_key)}
+    for logged in await gateway.call_log.page(1, None, **match):
+        earlier = gateway.switchboard.latest(logged)
+        if earlier.outcome in ("hung_up", "expired") or earlier.expires_at < time.time() + 1:
+            raise ApiError("call_ended", "That call has ended.", "resume", 410)
+        is_recent = not earlier.outcome or earlier.seen_at > time.time() - RESUME_SECONDS
+        is_theirs = thread_id in (None, earlier.thread_id) and (
+            earlier.visitor or not grant.is_public
+        )
+        if is_recent and is_theirs:
+            await gateway.switchboard.end(earlier, "resumed")
+            return earlier
+    return None
+
+
+def _new_record(
+    gateway: Gateway,
+    grant: Grant,
+    agent: Agent,
+    thread: Thread,
+    arrival: Arrival,
+    earlier: CallRecord | None,
+) -> CallRecord:
+    now = time.time()
+    first_at = earlier.first_at if earlier else now
+    visitor = hmac.digest(gateway.api_key.encode(), arrival.address.encode(), "sha256").hex()[:32]
+    return CallRecord(
+        agent=agent.name,
+        thread_id=thread.id,
+        transport=arrival.transport,
+        replica=gateway.replicas.id,
+        visitor=visitor if grant.is_public else None,
+        resume_digest=arrival.resume_key and digest_of(arrival.resume_key),
+        first_at=first_at,
+        created_at=now,
+        expires_at=first_at + gateway.settings.longest_call_minutes * 60,
+        recorded_until=now + agent.recording_days * DAY_SECONDS if agent.record_calls else None,
+    )
+
+
+async def _log(gateway: Gateway, record: CallRecord, agent: Agent) -> bool:
+    """Only a visitor's call needs the database. Any other is logged when that is back."""
+    if record.visitor and not agent.public:
+        raise ApiError("invalid_api_key", "This agent is no longer public.", status=401)
+    try:
+        async with gateway.call_log.database.transaction() as connection:
+            if record.visitor and agent.public:
+                seconds = await seconds_allowed(agent.public, record, connection)
+                record.expires_at = min(record.expires_at, record.created_at + seconds)
+            await gateway.call_log.add(record, connection)
+    except StorageError as error:
+        if record.visitor:
+            raise
+        logger.warning("The call %s is not logged yet. %s", record.id, error)
+        return False
+    return True

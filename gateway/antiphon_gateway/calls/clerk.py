@@ -1,0 +1,93 @@
+"""Keeping one call's record and recording up to date. The call never waits for it."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+import anyio.to_thread
+
+from antiphon_agents import StorageError
+from antiphon_agents.thread import RETRY_SECONDS
+from antiphon_pipeline import events
+from antiphon_pipeline.audio import Audio
+from antiphon_pipeline.two_track import Mixer, TwoTrack
+
+from ..realtime.call import Call
+from .log import CallLog
+
+logger = logging.getLogger(__name__)
+
+WRITE_SECONDS = 5
+MOST_TURNS = 2000
+
+
+class Clerk:
+    def __init__(self, call: Call, log: CallLog, *, is_logged: bool) -> None:
+        self._call, self._record, self._log, self._is_logged = call, call.record, log, is_logged
+        self._tracks = TwoTrack() if self._record.recorded_until else None
+        self._mixer: Mixer | None = None
+        self._unwritten_parts: dict[int, bytes] = {}
+        self._parts = self._written_turns = 0
+        self._item_id = ""
+        self._began = asyncio.get_running_loop().time()
+        call.observers.append(self._observe)
+        if self._tracks:
+            call.on_audio = self._hear
+
+    async def keep(self) -> None:
+        """Until the call has ended, and all is written."""
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._call.has_ended.wait(), WRITE_SECONDS)
+            is_last = self._call.has_ended.is_set()
+            await self._mix(is_last=is_last)
+            if is_last:
+                break
+            if self._unwritten_parts or len(self._record.turns) > self._written_turns:
+                self._record.seen_at = time.time()
+                await self._write()
+        while not await self._write():
+            await asyncio.sleep(RETRY_SECONDS)
+
+    @property
+    def _seconds(self) -> float:
+        return asyncio.get_running_loop().time() - self._began
+
+    def _hear(self, audio: Audio) -> None:
+        if self._tracks:
+            self._tracks.hear(audio, self._seconds)
+
+    def _observe(self, event: events.Event) -> None:
+        match event:
+            case events.InReply(event=events.OutputAudio(audio)):
+                if self._tracks:
+                    self._tracks.say(audio, self._seconds)
+            case events.InReply(event=events.OutputStarted(item_id)):
+                self._item_id = item_id
+            case events.TurnTimed(stages_ms) if len(self._record.turns) < MOST_TURNS:
+                self._record.turns.append({"item_id": self._item_id, "stages_ms": stages_ms})
+
+    async def _mix(self, *, is_last: bool) -> None:
+        def mix() -> bytes:
+            self._mixer = self._mixer or Mixer()
+            return self._mixer.write(stretch, is_last=is_last)
+
+        if self._tracks:
+            stretch = self._tracks.take(self._seconds, is_last=is_last)
+            self._unwritten_parts[self._parts] = await anyio.to_thread.run_sync(mix)
+            self._parts += 1
+
+    async def _write(self) -> bool:
+        turns = len(self._record.turns)
+        try:
+            if not self._is_logged:
+                async with self._log.database.transaction() as connection:
+                    await self._log.add(self._record, connection)
+                self._is_logged = True
+            await self._log.update(self._record, self._unwritten_parts)
+        except StorageError as error:
+            logger.warning("The record of call %s is not saved yet. %s", self._record.id, error)
+            return False
+        self._unwritten_parts, self._written_turns = {}, turns
+        return True

@@ -1,0 +1,27 @@
+"""Settings that take more than one word: lists, networks and ranges."""
+
+import re
+from ipaddress import ip_network
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, IPvAnyNetwork
+from pydantic_settings import NoDecode
+
+
+def words(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _networks(value: Any) -> Any:
+    return [ip_network(entry, strict=False) for entry in words(value)]
+
+
+def _port_range(value: Any) -> Any:
+    ports = [*map(int, re.findall(r"\d+", value))] if isinstance(value, str) else value
+    if not (len(ports) == 2 and 0 < ports[0] + ports[0] % 2 < ports[1] < 2**16):
+        raise ValueError("write it like 10000-10999, with two ports for each call")
+    return ports
+
+
+Networks = Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_networks)]
+PortRange = Annotated[tuple[int, int], BeforeValidator(_port_range)]
