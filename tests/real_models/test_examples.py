@@ -60,3 +60,8 @@ def test_symposium():
     command = ["-m", "antiphon_gateway", "consult", "What is 6 times 7?", "--json"]
     result = json.loads(output_of(*command, "--symposium", EXAMPLES / "symposium.yaml"))
     assert len(result["initial_writeups"]) == 3 and result["spoken"]
+
+
+def test_the_starter_app_passes_its_own_scenarios():
+    output_of("-m", "antiphon_gateway", "init")
+    assert output_of("-m", "antiphon_gateway", "test").endswith("2 passed, 0 failed.\n")

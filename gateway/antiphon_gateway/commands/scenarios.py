@@ -5,16 +5,25 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from antiphon_agents.config.entries import Names
+from antiphon_agents.config.entries import ONE_OR_MORE, Names
 from antiphon_agents.config.yaml_file import Count, Data, Entry, Seconds
-from antiphon_agents.knowledge.terms import has_phrase
+from antiphon_agents.knowledge.terms import has_phrase, words
 
 from ..errors import Json
 from .actor import Take
 
 Filled = Annotated[str, Field(pattern=r"\S")]
+
+
+def _with_words(phrase: str) -> str:
+    if not words(phrase):
+        raise ValueError(f"{phrase!r} has no word to look for")
+    return phrase
+
+
+Phrases = Annotated[list[Annotated[str, AfterValidator(_with_words)]], ONE_OR_MORE]
 
 
 def _by_name(given: Any) -> Any:
@@ -25,10 +34,10 @@ def _by_name(given: Any) -> Any:
 
 
 class Expectation(Entry):
-    heard: Names = []
-    says: Names = []
-    says_any: Names = []
-    never_says: Names = []
+    heard: Phrases = []
+    says: Phrases = []
+    says_any: Phrases = []
+    never_says: Phrases = []
     tools: Annotated[dict[str, dict[str, Any] | None], BeforeValidator(_by_name)] = {}
     never_tools: Names = []
     within_ms: Count | None = None

@@ -14,8 +14,8 @@ const STAGES = {
   synthesis: "Voice",
   turn_wait: "Waiting for the caller",
 };
-// Bars share a scale, so that a slow turn looks slow.
-const FULL_BAR_MS = 2000;
+// Bars share a scale, so that a slow turn looks slow. It grows with the slowest.
+const SMALLEST_SCALE_MS = 2000;
 
 // From a call as the API gives it. Lines have the client library's shape.
 export function entriesOf({ transcript, turns }) {
@@ -36,6 +36,7 @@ export class Transcript {
   // `empty` draws what stands in for no entries.
   show(entries, empty) {
     const shown = entries.filter((entry) => entry.tool || entry.text.trim());
+    this.element.style.setProperty("--scale", Math.max(SMALLEST_SCALE_MS, ...shown.map(({ turn }) => turn?.totalMs ?? 0)));
     const draw = (entry) => (entry.tool ? toolCall(entry) : entry.text ? line(entry) : empty());
     keepingEndInView(this.element, () => sync(this.element, shown.length ? shown : [{ id: "empty" }], draw));
   }
@@ -60,6 +61,6 @@ function timingBar({ totalMs, stagesMs }) {
   const stages = Object.entries(stagesMs).filter(([, ms]) => ms > 0);
   const parts = stages.map(([stage, ms]) => h("i", { class: `stage ${stage}`, "--share": ms, title: `${STAGES[stage]}: ${delay(ms)}` }));
   const rows = stages.map(([stage, ms]) => h("li", {}, h("i", { class: `stage ${stage}` }), STAGES[stage], h("b", {}, delay(ms))));
-  const bar = h("span", { class: "bar", "--length": Math.min(1, totalMs / FULL_BAR_MS) }, parts);
+  const bar = h("span", { class: "bar", "--total": totalMs }, parts);
   return h("details", { class: "timing" }, h("summary", {}, bar, `Answered in ${delay(totalMs)}`), h("ul", {}, rows));
 }

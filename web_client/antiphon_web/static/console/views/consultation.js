@@ -78,7 +78,7 @@ function fields(text) {
 }
 
 const definitions = (entries) =>
-  h("dl", {}, entries.filter(([, text]) => text && typeof text === "string").map(([name, text]) => [h("dt", {}, capital(name)), h("dd", {}, text)]));
+  h("dl", {}, entries.filter(([, text]) => text && typeof text === "string").map(([name, text]) => h("div", {}, h("dt", {}, capital(name)), h("dd", {}, text))));
 
 function openReader(reader, phase, { member, text, error, seconds, usage, tools }) {
   const form = fields(text);
