@@ -6,7 +6,8 @@ from contextlib import aclosing
 from contextvars import ContextVar
 
 from .errors import ModelError
-from .models.base import Model, ModelEvent, ModelRequest, TextDelta
+from .metrics import count_tokens, provider_errors
+from .models.base import Model, ModelEvent, ModelRequest, TextDelta, Usage
 from .runtime import current_runtime
 from .thinking import ThinkingFilter
 
@@ -40,12 +41,15 @@ async def _stream(
     async with aclosing(model.stream(request)) as events:
         while True:
             try:
-                async with asyncio.timeout(seconds):
-                    event = await anext(events, None)
+                with provider_errors.labels("language").count_exceptions():
+                    async with asyncio.timeout(seconds):
+                        event = await anext(events, None)
             except TimeoutError:
                 raise ModelError(f"{model.name} was silent for {seconds:g} s.") from None
             if event is None:
                 break
+            if isinstance(event, Usage):
+                count_tokens(model.name, event)
             for sorted_out in (
                 thinking.feed(event.text) if isinstance(event, TextDelta) else [event]
             ):

@@ -5,6 +5,7 @@ import json
 import logging
 from collections import deque
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -166,14 +167,20 @@ class Thread:
         """Take in what other processes wrote. Unsaved changes outrank the store."""
         async with self._storing:
             stored = await self._store.load(self.id, self._revision) if self._store else None
-            if stored and not self._unsaved and self._whole_state == self._stored_state:
-                self._messages, self._revision = list(stored.messages), stored.revision
-                self._stored_state = json.loads(json.dumps(stored.state))
-                self.state.clear()
-                self.notes.clear()
-                for key, value in stored.state.items():
-                    place = self.notes if key.startswith(NOTE) else self.state
-                    place[key.removeprefix(NOTE)] = value
+            if stored:
+                merged = stored.after(self._unsaved)
+                self._messages, self._revision = list(merged.messages), merged.revision
+                self._take_state(merged.state)
+
+    def _take_state(self, new: Mapping[str, Any]) -> None:
+        """Only what others have changed, since a running tool may be at work on the rest."""
+        old, self._stored_state = self._stored_state, deepcopy(dict(new))
+        for key in {**old, **new}:
+            place = self.notes if key.startswith(NOTE) else self.state
+            if key not in new:
+                place.pop(key.removeprefix(NOTE), None)
+            elif key not in old or old[key] != new[key]:
+                place[key.removeprefix(NOTE)] = new[key]
 
 
 class Threads:
@@ -199,11 +206,22 @@ class Threads:
         thread = await self.open(thread_id)
         return thread if thread._revision or thread._messages else None
 
+    async def refresh(self, thread_id: str) -> None:
+        """After another process has written to it. One that is not open is left unread."""
+        if thread := self._open.get(thread_id):
+            await thread._reload()
+
+    async def until_saved(self) -> None:
+        """However long the store is away."""
+        if writers := [thread._writer for thread in self._open.values() if thread._writer]:
+            await asyncio.wait(writers)
+
     async def forget(self, thread_id: str) -> None:
         """Before a thread is deleted. Whoever still holds it carries on in memory only."""
         if thread := self._open.pop(thread_id, None):
             async with thread._storing:
                 thread._store = None
+            self._recent = deque((each for each in self._recent if each is not thread), KEPT_OPEN)
 
     async def close(self) -> None:
         """Let running tools finish, and save everything."""

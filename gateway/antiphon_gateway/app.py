@@ -6,6 +6,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi.telemetry import TelemetryConfig
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Route
@@ -21,9 +22,10 @@ from .api.threads import thread_routes
 from .assistant import assistant
 from .audio.speech import speech_routes
 from .audio.transcriptions import transcription_routes
-from .errors import ApiError, Json, as_api_error
+from .errors import ApiError, as_api_error
 from .gateway import Gateway
 from .mcp.http import McpEndpoint
+from .monitoring.probes import probe_routes
 from .realtime.direct import direct_routes
 from .realtime.models import model_routes
 from .realtime.routes import realtime_routes
@@ -61,7 +63,10 @@ def app_for(gateway: Gateway) -> FastAPI:
         yield
         await gateway.stop()
 
-    app = FastAPI(title="Antiphon", lifespan=lifespan, openapi_url=None)
+    # FastAPI's own spans would record URLs, in which callers' tokens travel.
+    silent = TelemetryConfig(tracing=False, metrics=False, logs=False)
+    app = FastAPI(title="Antiphon", lifespan=lifespan, openapi_url=None, telemetry=silent)
+    app.state.limits = gateway.settings
     # Any origin may call, because credentials are sent on purpose and never as cookies.
     app.add_middleware(
         CORSMiddleware,
@@ -69,27 +74,19 @@ def app_for(gateway: Gateway) -> FastAPI:
         allow_methods=["*"],
         allow_headers=["*"],
         allow_private_network=True,
-        expose_headers=["Location"],
+        expose_headers=["Location", "Retry-After"],
     )
     if proxies := [str(network) for network in gateway.settings.trusted_proxies]:
         app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=proxies)
     for kind in (ApiError, AntiphonError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _error_response)
-    for routes in ROUTES:
-        app.include_router(routes(gateway))
-    app.include_router(gateway.phone.routes())
-    app.router.routes.append(Route("/mcp", McpEndpoint(gateway)))
-    add_web_client(app)
-
-    @app.api_route("/healthz", methods=["GET", "HEAD"])
-    async def health() -> Json:
-        return {"status": "ok"}
-
-    @app.api_route("/readyz", methods=["GET", "HEAD"])
-    async def readiness() -> Json:
-        await gateway.ready(wait_seconds=0)
-        return {"status": "ready"}
-
+    app.include_router(probe_routes(gateway))
+    if not gateway.is_worker:
+        for routes in ROUTES:
+            app.include_router(routes(gateway))
+        app.include_router(gateway.phone.routes())
+        app.router.routes.append(Route("/mcp", McpEndpoint(gateway)))
+        add_web_client(app)
     return app
 
 

@@ -1,10 +1,9 @@
-"""Who may do what: the operator's key, and the short-lived secrets that it mints."""
+"""Who may do what: the operator's keys, and the short-lived secrets that they mint."""
 
-import hashlib
 import hmac
 import os
-import secrets
 import time
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict, dataclass, field
 
 from starlette.requests import HTTPConnection
@@ -14,72 +13,120 @@ from antiphon_agents.storage.data_dir import make_data_dir
 from antiphon_agents.storage.database import Database
 
 from .errors import ApiError, Json
+from .keys import KEY_PREFIX, Keys, Scope, digest_of, new_credential
+from .limits import Limits, too_fast
+from .network import source_of
+from .rates import PerMinute
 from .settings import Settings
 from .tables import client_secrets, migrate
 
 SECRET_PREFIX = "ek_"
 REMEMBER_EXPIRED_SECONDS = 86_400
 """So that a client with an old secret is told that it expired."""
+UNGUESSABLE_LENGTH = 32
 
 
 @dataclass(frozen=True)
 class Grant:
-    """The calls that a credential opens. Only the operator's is bound to no agent."""
+    """What a credential opens. A key is bound to no agent, and a secret to one."""
 
     agent: str | None = None
     thread_id: str | None = None
     state: Json = field(default_factory=dict)
     session: Json = field(default_factory=dict)
     is_public: bool = False
+    scopes: Sequence[str] = ()
+    key_digest: str | None = None
+    """Of the named key that this is, or that minted it."""
 
     @property
     def is_operator(self) -> bool:
         return self.agent is None
 
-    def require_operator(self) -> None:
+    def require(self, *scopes: Scope) -> None:
+        """With no scopes, any key will do."""
+        lacking = [scope for scope in scopes if not {scope, "all"} & {*self.scopes}]
         if not self.is_operator:
             message = "A client secret opens calls and nothing else. Use the API key."
-            raise ApiError("insufficient_permissions", message, status=403)
+        elif lacking:
+            message = f"This key lacks the scope '{lacking[0]}'."
+        else:
+            return
+        raise ApiError("insufficient_permissions", message, status=403)
+
+    def require_calling(self) -> None:
+        if self.is_operator:
+            self.require("calls")
 
 
 class Auth:
-    def __init__(self, api_key: str, database: Database) -> None:
+    def __init__(self, api_key: str, database: Database, limits: Limits) -> None:
         self._key_digest = digest_of(api_key)
-        self._database = database
+        self._database, self._keys, self._limits = database, Keys(database), limits
+        self._failures = PerMinute()
 
-    async def check(self, credential: str | None) -> Grant:
+    async def check(self, credential: str | None, source: str) -> Grant:
+        """A guesser must not lock out others behind the same address, so long ones still pass."""
         if not credential:
             raise _refusal("No credential was sent. Send 'Authorization: Bearer KEY'.")
-        digest = digest_of(credential)
-        if hmac.compare_digest(digest, self._key_digest):
-            return Grant()
-        if credential.startswith(SECRET_PREFIX):
-            await migrate(self._database)
-            async with self._database.transaction() as connection:
-                rows = await connection.execute(client_secrets.select().filter_by(digest=digest))
-            if row := rows.first():
-                if time.time() >= row.expires_at:
-                    raise _refusal("This client secret has expired. Mint a new one.")
-                return Grant(**row.grant)
-        raise _refusal("This API key or client secret is not valid.")
+        is_checked = len(credential) >= UNGUESSABLE_LENGTH or not self._failures.is_used_up(source)
+        if is_checked and (grant := await self._look_up(credential)):
+            return grant
+        if self._failures.take(source, self._limits.max_failed_auths_per_minute):
+            raise _refusal("This API key or client secret is not valid.")
+        message = "Too many wrong credentials have come from here. Try again in a minute."
+        raise too_fast("max_failed_auths_per_minute", message, retry_seconds=60)
 
     async def authenticate(self, request: HTTPConnection) -> Grant:
-        return await self.check(bearer_token(request.headers.get("authorization")))
+        credential = bearer_token(request.headers.get("authorization"))
+        return await self.check(credential, source_of(request))
 
-    async def require_operator(self, request: HTTPConnection) -> Grant:
-        grant = await self.authenticate(request)
-        grant.require_operator()
+    async def require(self, request: HTTPConnection, *scopes: Scope) -> Grant:
+        (grant := await self.authenticate(request)).require(*scopes)
         return grant
+
+    def guard(self, *scopes: Scope) -> Callable[[HTTPConnection], Awaitable[Grant]]:
+        """For a router to depend on."""
+
+        async def admit(request: HTTPConnection) -> Grant:
+            return await self.require(request, *scopes)
+
+        return admit
 
     async def mint(self, grant: Grant, seconds: int) -> tuple[str, int]:
         """A new secret and its expiry. Only its digest is stored."""
-        secret, now = SECRET_PREFIX + secrets.token_hex(24), round(time.time())
+        secret, now = new_credential(SECRET_PREFIX), round(time.time())
         row = {"digest": digest_of(secret), "expires_at": now + seconds, "grant": asdict(grant)}
-        long_expired = client_secrets.c.expires_at < now - REMEMBER_EXPIRED_SECONDS
         async with self._database.transaction() as connection:
-            await connection.execute(client_secrets.delete().where(long_expired))
             await connection.execute(client_secrets.insert().values(row))
         return secret, now + seconds
+
+    async def forget_expired(self) -> None:
+        long_expired = client_secrets.c.expires_at < time.time() - REMEMBER_EXPIRED_SECONDS
+        async with self._database.transaction() as connection:
+            await connection.execute(client_secrets.delete().where(long_expired))
+
+    async def _look_up(self, credential: str) -> Grant | None:
+        digest = digest_of(credential)
+        if hmac.compare_digest(digest, self._key_digest):
+            return Grant(scopes=["all"])
+        if credential.startswith(KEY_PREFIX):
+            for key in await self._keys.listing(digest=digest):
+                return Grant(scopes=key.scopes, key_digest=digest)
+        return await self._look_up_secret(digest) if credential.startswith(SECRET_PREFIX) else None
+
+    async def _look_up_secret(self, digest: str) -> Grant | None:
+        await migrate(self._database)
+        async with self._database.transaction() as connection:
+            rows = await connection.execute(client_secrets.select().filter_by(digest=digest))
+        if not (row := rows.first()):
+            return None
+        if time.time() >= row.expires_at:
+            raise _refusal("This client secret has expired. Mint a new one.")
+        grant = Grant(**row.grant)
+        if grant.key_digest and not await self._keys.listing(digest=grant.key_digest):
+            raise _refusal("The key that minted this client secret has been revoked.")
+        return grant
 
 
 def bearer_token(authorization: str | None) -> str | None:
@@ -94,16 +141,12 @@ def api_key_of(settings: Settings) -> str:
     file = make_data_dir(settings.data_dir) / "api_key"
     try:
         if not (key := file.read_text("utf-8-sig").strip() if file.exists() else ""):
-            key = f"ak_{secrets.token_hex(24)}"
+            key = new_credential(KEY_PREFIX)
             with open(file, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as opened:
                 opened.write(f"{key}\n")
     except (OSError, ValueError) as error:
         raise ConfigError(f"Cannot keep the API key in {file}: {error}.") from error
     return key
-
-
-def digest_of(credential: str) -> str:
-    return hashlib.sha256(credential.encode()).hexdigest()
 
 
 def _refusal(message: str) -> ApiError:

@@ -1,5 +1,6 @@
 """What the operator reads when the gateway is ready."""
 
+import logging
 from urllib.parse import quote
 
 from aiosipua.utils import format_addr
@@ -8,6 +9,17 @@ from antiphon_agents import Agent
 from antiphon_agents.models.providers import STARTER_MODEL
 
 from .gateway import Gateway
+
+logger = logging.getLogger(__name__)
+
+
+def announce_ready(gateway: Gateway, port: int) -> None:
+    """A JSON log is for machines, and gets no link with a key in it."""
+    if gateway.is_worker or gateway.settings.log_format == "json":
+        role = "worker" if gateway.is_worker else "gateway"
+        logger.info("The %s %s is ready on port %d.", role, gateway.replicas.id, port)
+    else:
+        print(banner(gateway, port), flush=True)
 
 
 def banner(gateway: Gateway, port: int) -> str:

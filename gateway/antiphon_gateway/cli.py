@@ -15,6 +15,7 @@ from .commands import consult as consulting
 from .commands import evaluate as evaluating
 from .commands.doctor import doctor
 from .commands.init import init
+from .commands.keys import keys
 from .commands.knowledge import knowledge
 from .commands.options import (
     AgentName,
@@ -30,16 +31,17 @@ from .commands.options import (
 )
 from .commands.questions import read_questions
 from .commands.rehearse import rehearse
-from .commands.serve import serve
+from .commands.serve import serve, worker
 from .commands.talk import talk
 from .commands.terminal import open_runtime
-from .logs import set_up_logs
+from .monitoring.logs import set_up_logs
 
 cli = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (init, serve, doctor, talk):
+for command in (init, serve, worker, doctor, talk):
     cli.command()(command)
 cli.command("test")(rehearse)
 cli.add_typer(knowledge, name="knowledge")
+cli.add_typer(keys, name="keys")
 
 
 @cli.callback()

@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 Json = dict[str, Any]
 Shape = TypeVar("Shape", bound=pydantic.BaseModel)
 
+JSON_DEPTH = 64
 CODES = {"missing": "missing_required_parameter", "extra_forbidden": "unknown_parameter"}
 
 
@@ -61,14 +62,24 @@ def as_api_error(error: ApiError | AntiphonError) -> ApiError:
     return ApiError("server_error", "The agent is not ready; see the server's log.", status=500)
 
 
-def read_object(text: str | bytes) -> Json:
+def read_object(text: str | bytes, max_depth: int = JSON_DEPTH) -> Json:
     try:
         value = pydantic_core.from_json(text, allow_inf_nan=False)
     except ValueError as error:
         raise ApiError("invalid_json", f"This is not valid JSON: {error}.") from error
     if not isinstance(value, dict):
         raise ApiError("invalid_json", "Expected a JSON object.")
+    if _is_deeper(value, max_depth):
+        raise ApiError("invalid_json", f"The JSON is nested more than {max_depth} deep.")
     return value
+
+
+def _is_deeper(value: Json, depth: int) -> bool:
+    level: list[Any] = [value]
+    while level and depth:
+        inside = (part for one in level for part in (one.values() if type(one) is dict else one))
+        level, depth = [part for part in inside if isinstance(part, dict | list)], depth - 1
+    return bool(level)
 
 
 def validate(shape: type[Shape], data: Any, *where: str) -> Shape:

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from antiphon_agents import Agent, AntiphonError, ConfigError
@@ -19,27 +19,35 @@ from antiphon_pipeline.speech.whole import transcribe_file
 
 from .auth import Auth, Grant, api_key_of
 from .background import Background
+from .calls.capacity import Capacity
 from .calls.log import CallLog
+from .chores import Chores
 from .consultations.desk import Desk
+from .consultations.ledger import Ledger
 from .engines import Engines
+from .erasing import Eraser
 from .errors import ApiError
+from .monitoring.notices import Notices
 from .phone.exchange import Exchange
 from .phone.service import Phone
 from .realtime.session import Rules, names_no_agent
 from .realtime.switchboard import Switchboard
 from .replicas.heartbeat import Replicas
+from .replicas.mail import Mail
 from .settings import Settings
-from .tables import calls, migrate
+from .tables import migrate
 from .transports.ice import Ice
 
 logger = logging.getLogger(__name__)
 
 STARTING_WAIT_SECONDS = 30
-TIDY_SECONDS = 60
 
 
 class Gateway:
-    def __init__(self, agents: Sequence[Agent], settings: Settings) -> None:
+    def __init__(
+        self, agents: Sequence[Agent], settings: Settings, *, is_worker: bool = False
+    ) -> None:
+        """A worker runs consultations, and takes no calls."""
         self.agents = {agent.name: agent for agent in agents}
         if not agents or len(self.agents) < len(agents):
             raise ConfigError("Serve at least one agent, and give each a name of its own.")
@@ -48,25 +56,34 @@ class Gateway:
         self.settings = settings
         self.engines = Engines(agents, settings)
         self.api_key = api_key_of(settings)
-        self._database = Database(settings.database_url, settings.data_dir, stays_open=True)
-        self.store = SqlStore(self._database)
-        self.auth = Auth(self.api_key, self._database)
+        self.is_worker = is_worker
+        self._database = database = Database(
+            settings.database_url, settings.data_dir, stays_open=True
+        )
+        self.store = SqlStore(database)
+        self.auth = Auth(self.api_key, database, settings)
         self.runtime = Runtime(
             lambda: self.store, settings.llm, settings.llm_base_url, settings.upstream_url
         )
-        self.desk = Desk(self.engines.all_agents, self.runtime, self._database)
+        self.scheduler = Scheduler(usable_cores())
+        self.replicas = Replicas(database, settings.data_dir, settings.takeover_seconds)
+        self.mail = mail = Mail(database, self.replicas)
+        self.notices = Notices(database, settings)
+        self.desk = Desk(
+            self.engines.all_agents, self.runtime, Ledger(database, self.notices), mail
+        )
         self.runtime.consultations = self.desk
-        self._scheduler = Scheduler(usable_cores())
-        self.replicas = Replicas(self._database, settings.data_dir, settings.takeover_seconds)
-        self.call_log = CallLog(self._database)
-        self.switchboard = Switchboard(self.call_log)
+        self.call_log = CallLog(database, self.notices)
+        self.switchboard = Switchboard(self.call_log, mail)
+        self.capacity = Capacity(settings, self.switchboard.calls, self.engines, self.scheduler)
+        self.eraser = Eraser(self.store, self.runtime.threads, self.desk, self.call_log, mail)
         self.ice = Ice.of(settings)
-        self._chores = Background()
+        self._chores = Chores(self)
         self._starting: asyncio.Task[None] | None = None
         self._speech: asyncio.Task[Speech] | None = None
         self.detached_calls = Background()
         """Those that outlive the request that opened them."""
-        self.phone = Phone(Exchange(self), self._database)
+        self.phone = Phone(Exchange(self), database)
 
     def start(self) -> asyncio.Task[None]:
         """Begin loading, once. A mounted app gets no start-up event, so requests call it too."""
@@ -88,18 +105,33 @@ class Gateway:
             self._speech = asyncio.create_task(self._load_speech())
         return await asyncio.shield(self._speech)
 
+    async def drain(self) -> None:
+        """Take no more calls, and give those in progress their grace period."""
+        self.capacity.is_draining = True
+        logger.info("Draining. Calls in progress: %d.", self.capacity.in_use)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self.settings.drain_seconds):
+                while self.capacity.in_use:
+                    await asyncio.sleep(0.1)
+                await self.switchboard.until_logged()  # which takes time if the database is away
+                await self.runtime.threads.until_saved()
+        restarting = ApiError("server_restarting", "The server is restarting.", status=503)
+        for call in self.switchboard.calls.values():
+            call.end_with(restarting, "lost")
+
     async def stop(self) -> None:
         loading: list[asyncio.Task[Any]] = [*filter(None, [self._starting, self._speech])]
         for task in loading:
             task.cancel()
         await asyncio.gather(*loading, return_exceptions=True)
         await asyncio.gather(self.phone.close(), self.detached_calls.stop())
-        await asyncio.gather(self.switchboard.close(), self._chores.stop())
+        await self.switchboard.close()
+        await self._chores.stop()
         await self.desk.close()
         await self.runtime.close(self.engines.all_agents)
         await self.replicas.leave()
         await self._database.close()
-        self._scheduler.close()
+        self.scheduler.close()
 
     async def rules(self, grant: Grant, model: object) -> Rules:
         """For the agent that `model` names, if the grant reaches it."""
@@ -116,17 +148,17 @@ class Gateway:
         self.runtime.activate()
         self.runtime.transcriber = self._transcribe
         try:
-            await self.phone.open()
+            if not self.is_worker:
+                await self.phone.open()
             await self.store.migrate()
             await migrate(self._database)
-            await self._join_replicas()
-            for model in [self.runtime.model(choice) for choice in self.engines.language_models]:
-                await self.runtime.load(model)
-            if self.engines.on_cascade:
-                self.engines.use(await self.speech())
+            await self._chores.join_replicas()
+            if not self.is_worker:
+                await self._load_for_calls()
             for agent in self.engines.all_agents:
                 await agent.toolbox.connect()
-            await self.desk.open(self.settings)
+            await self.desk.open(self.settings, self._database.plain_url)
+            self._chores.begin()
         except AntiphonError as error:
             logger.error("%s", error)
             raise
@@ -134,21 +166,14 @@ class Gateway:
             logger.exception("The server could not start")
             raise
 
-    async def _join_replicas(self) -> None:
-        async def beat() -> None:
-            await self.replicas.beat()
-            await self.call_log.note_alive(self.replicas.id)
-
-        async def tidy() -> None:
-            await self.call_log.delete_recordings(calls.c.recorded_until < time.time())
-
-        await self.replicas.join()
-        await self.call_log.note_lost(calls.c.replica == self.replicas.id)  # in a crash
-        self._chores.repeat(self.replicas.beat_seconds, beat)
-        self._chores.repeat(TIDY_SECONDS, tidy)
+    async def _load_for_calls(self) -> None:
+        for model in [self.runtime.model(choice) for choice in self.engines.language_models]:
+            await self.runtime.load(model)
+        if self.engines.on_cascade:
+            self.engines.use(await self.speech())
 
     async def _load_speech(self) -> Speech:
-        return await load_speech(self.engines.speech_choice, self._scheduler)
+        return await load_speech(self.engines.speech_choice, self.scheduler)
 
     async def _transcribe(self, waveform: Waveform) -> str:
         return await transcribe_file(await self.speech(), waveform)

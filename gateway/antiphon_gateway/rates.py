@@ -14,13 +14,19 @@ class Allowance:
         self._clock = asyncio.get_running_loop().time
         self._at = self._clock()
 
+    @property
+    def left(self) -> float:
+        return min(self._size, self._left + (self._clock() - self._at) * self._per_second)
+
     def take(self, amount: float = 1) -> bool:
         """False, and nothing is taken, if there is not enough."""
-        now = self._clock()
-        self._left = min(self._size, self._left + (now - self._at) * self._per_second)
-        self._at, is_enough = now, self._left >= amount
-        self._left -= amount * is_enough
+        if is_enough := self.left >= amount:
+            self.add(-amount)
         return is_enough
+
+    def add(self, amount: float) -> None:
+        """A negative amount can leave it in debt."""
+        self._left, self._at = self.left + amount, self._clock()
 
 
 class PerMinute:
@@ -35,3 +41,6 @@ class PerMinute:
         if len(self._allowances) > MOST_KEYS:
             self._allowances.popitem(last=False)
         return self._allowances[key].take()
+
+    def is_used_up(self, key: object) -> bool:
+        return key in self._allowances and self._allowances[key].left < 1

@@ -6,15 +6,16 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 from dotenv import load_dotenv
-from pydantic import BeforeValidator, Field, IPvAnyAddress, SecretStr
+from pydantic import BeforeValidator, Field, HttpUrl, IPvAnyAddress, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from antiphon_agents import ConfigError
 from antiphon_agents.storage.data_dir import DEFAULT_DATA_DIR
 from antiphon_pipeline.speech.loading import DEFAULT_TTS, Vad
 
+from .limits import Limits
 from .phone.settings import PhoneSettings
-from .setting_types import Networks, PortRange, words
+from .setting_types import Networks, PortRange, lower_case, signing_key, words
 
 OTHER_VARIABLES = [
     f"ANTIPHON_{name}"
@@ -25,7 +26,7 @@ HOST_AND_PORT = r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?"
 ICE_SERVER = re.compile(rf"stun:{HOST_AND_PORT}|turns?:{HOST_AND_PORT}(\?transport=(udp|tcp))?")
 
 
-class Settings(BaseSettings, PhoneSettings):
+class Settings(BaseSettings, Limits, PhoneSettings):
     model_config = SettingsConfigDict(
         env_prefix="ANTIPHON_", env_ignore_empty=True, str_strip_whitespace=True
     )
@@ -39,7 +40,6 @@ class Settings(BaseSettings, PhoneSettings):
     upstream_url: str | None = None
     upstream_transcriber: str | None = None
     cascade_fallback: bool = False
-    longest_call_minutes: float = Field(240, gt=0, le=10_080)
     llm: str | None = None
     llm_base_url: str | None = None
     stt: str | None = None
@@ -58,6 +58,23 @@ class Settings(BaseSettings, PhoneSettings):
     turn_secret: SecretStr | None = None
     trusted_proxies: Networks = []
     takeover_seconds: float = Field(30, ge=1, le=3600)
+    drain_seconds: float = Field(60, ge=0, le=86_400)
+    run_consultations: bool = True
+    retention_days: float | None = Field(None, gt=0, le=36_500)
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], BeforeValidator(lower_case)
+    ] = "info"
+    log_format: Annotated[Literal["text", "json"], BeforeValidator(lower_case)] = "text"
+    log_transcripts: bool = False
+    webhook_url: HttpUrl | None = None
+    webhook_secret: SecretStr | None = None
+
+    @pydantic.field_validator("webhook_secret")
+    @classmethod
+    def _check_secret(cls, secret: SecretStr | None, info: pydantic.ValidationInfo) -> Any:
+        if secret or info.data.get("webhook_url"):
+            signing_key(secret.get_secret_value() if secret else "")
+        return secret
 
     @pydantic.field_validator("ice_servers")
     @classmethod

@@ -107,7 +107,7 @@ class Delivery(ABC):
     async def _play(self, audio: Audio) -> None:
         assert self.output
         self._setting.recordings.add(self.output.id, audio)
-        await self._setting.playout.play(audio, self._send)
+        await self._setting.playout.play(audio, self._send, goes_on=bool(self.output.sent_seconds))
 
     def _send(self, chunk: Audio) -> None:
         assert self.output

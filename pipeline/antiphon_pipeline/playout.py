@@ -4,9 +4,13 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from prometheus_client import Counter
+
 from .audio import Audio
 
 CHUNK_SECONDS = 0.02
+
+underruns = Counter("antiphon_underruns", "Gaps in a message because its audio was not ready.")
 
 
 @dataclass(frozen=True)
@@ -28,21 +32,33 @@ class Playout:
     ) -> None:
         self._pace, self._chunk_seconds, self._may_speak = pace, chunk_seconds, may_speak
         self._runs_dry_at = 0.0
+        self._is_flowing = False
 
     @property
     def unheard_seconds(self) -> float:
         """Audio that has been sent, and that the listener has yet to reach."""
         return max(self._seconds_ahead, self._pace.unconfirmed_seconds())
 
-    async def play(self, audio: Audio, send: Callable[[Audio], None]) -> None:
-        """By the clock alone: waiting for reports would leave gaps on a slow line."""
+    async def play(self, audio: Audio, send: Callable[[Audio], None], *, goes_on: bool) -> None:
+        """By the clock alone: waiting for reports would leave gaps on a slow line.
+
+        Audio that `goes_on` with a message should follow the last without a gap.
+        """
+        self._is_flowing &= goes_on
         for chunk in audio.chunks(self._chunk_seconds):
             if (early := self._seconds_ahead + chunk.seconds - self._pace.lead_seconds) > 0:
                 await asyncio.sleep(early)
-            if self._may_speak:
-                await self._may_speak.wait()
+            await self.wait_for_floor()
+            if self._is_flowing and _now() - self._runs_dry_at > CHUNK_SECONDS:
+                underruns.inc()
+            self._is_flowing = True
             self._runs_dry_at = max(self._runs_dry_at, _now()) + chunk.seconds
             send(chunk)
+
+    async def wait_for_floor(self) -> None:
+        if self._may_speak and not self._may_speak.is_set():
+            self._is_flowing = False
+            await self._may_speak.wait()
 
     async def drain(self) -> None:
         await asyncio.sleep(self._seconds_ahead)

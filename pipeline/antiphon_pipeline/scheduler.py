@@ -1,6 +1,7 @@
 """The one queue for inference, ordered by when a listener will need each result."""
 
 import asyncio
+import logging
 import math
 import threading
 import time
@@ -8,6 +9,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+from antiphon_agents.errors import first_line
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -20,8 +25,12 @@ LOAD_MEMORY_SECONDS = 4.0
 class _Job:
     work: Callable[[threading.Event], Any]
     due: float
+    asked_at: float
     result: asyncio.Future[Any]
     abandoned: threading.Event = field(default_factory=threading.Event)
+
+    def delay(self, now: float) -> float:
+        return max(0.0, now - max(self.due, self.asked_at))
 
 
 class Fading:
@@ -51,6 +60,15 @@ class Scheduler:
         self._running = 0
         self._next_due: asyncio.TimerHandle | None = None
         self._busy_seconds = Fading(LOAD_MEMORY_SECONDS, time.monotonic)
+        self._delays = Fading(LOAD_MEMORY_SECONDS, time.monotonic)
+        self._starts = Fading(LOAD_MEMORY_SECONDS, time.monotonic)
+
+    @property
+    def delay(self) -> float:
+        """The seconds that due work waits for a worker: of late on average, or right now."""
+        now = asyncio.get_running_loop().time()
+        average = self._delays.total / max(1, self._starts.total)
+        return max([average, *(job.delay(now) for job in self._waiting)])
 
     @property
     def load(self) -> float:
@@ -62,7 +80,8 @@ class Scheduler:
 
         A cancelled job never starts. One that has started can watch its event and give up.
         """
-        job = _Job(work, due, asyncio.get_running_loop().create_future())
+        loop = asyncio.get_running_loop()
+        job = _Job(work, due, loop.time(), loop.create_future())
         self._waiting.append(job)
         self._dispatch()
         try:
@@ -104,4 +123,16 @@ class Scheduler:
         self._running += 1
         started = time.monotonic()
         loop = asyncio.get_running_loop()
-        loop.run_in_executor(self._executor, job.work, job.abandoned).add_done_callback(finish)
+        self._delays.add(job.delay(loop.time()))
+        self._starts.add(1)
+        running = loop.run_in_executor(self._executor, with_second_try, job.work, job.abandoned)
+        running.add_done_callback(finish)
+
+
+def with_second_try(work: Callable[..., T], *arguments: object) -> T:
+    """Inference changes nothing, and a fault such as a lack of memory often passes."""
+    try:
+        return work(*arguments)
+    except Exception as error:
+        logger.warning("Inference failed, and is tried again: %s", first_line(error))
+        return work(*arguments)

@@ -115,7 +115,7 @@ async def test_a_task_is_routed_by_capability():
         ({"type": "chta"}, 404, "Did you mean 'chat'"),
         ({"type": "chat", "inputs": {"audio": "notes.wav"}}, 400, "audio"),
         (chat("Hi", timeout=0.2), 504, "did not finish in 0.2 s"),
-        (chat("x" * 2**24), 413, "16 MiB"),
+        (chat("x" * 2**25), 413, "25 MiB"),
     ],
     ids=lambda value: str(value)[:40],
 )

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from antiphon_agents import Agent, Thread
 from antiphon_gateway.calls.record import CallRecord
+from antiphon_gateway.limits import Limits
 from antiphon_gateway.realtime.call import Call
 from antiphon_gateway.realtime.session import Rules
 from antiphon_gateway.transports.websocket import WebSocketLink
@@ -42,7 +43,9 @@ class _Link:
 
 
 @asynccontextmanager
-async def open_line(*answers, speech=None, thread=None, speculate=True, **agent_options):
+async def open_line(
+    *answers, speech=None, thread=None, speculate=True, limits=None, **agent_options
+):
     model = FakeModel(*answers, first_token_seconds=0.25)
     line = Line(model, speech or fake_speech(), thread or Thread())
     agent = Agent("helper", model=model, **agent_options)
@@ -52,7 +55,13 @@ async def open_line(*answers, speech=None, thread=None, speculate=True, **agent_
     times = {"first_at": 0, "created_at": 0, "expires_at": 3600}
     record = CallRecord(agent=agent.name, thread_id=line.thread.id, transport="websocket", **times)
     call = Call(
-        rules, rules.first_session(line.thread.id), line.thread, _Link(line), engine, record
+        rules,
+        rules.first_session(line.thread.id),
+        line.thread,
+        _Link(line),
+        engine,
+        record,
+        limits or Limits(),
     )
 
     async def read():

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from types import SimpleNamespace
 
 from antiphon_agents.runtime import current_runtime
 from antiphon_agents.symposium.journal import Journal
@@ -33,8 +34,9 @@ class _Ledger:
 
 class MemoryDesk(Desk):
     def __init__(self, thread):
-        super().__init__([], current_runtime(), None)
-        self.ledger, self._queue, self._thread, self._tasks = _Ledger(), self, thread, []
+        mail = SimpleNamespace(readers={}, post=lambda *_: asyncio.ensure_future(asyncio.sleep(0)))
+        super().__init__([], current_runtime(), _Ledger(), mail)
+        self._queue, self._thread, self._tasks = self, thread, []
         current_runtime().consultations = self
 
     async def start(self, inquiry):

@@ -27,7 +27,8 @@ def serve_command(command, folder, *arguments, **variables):
         for name, value in os.environ.items()
         if name == "ANTIPHON_CACHE_DIR" or not name.startswith(SETTING_PREFIXES)
     }
-    environment |= {"ANTIPHON_WEBRTC_ADDRESSES": "127.0.0.1", **variables}
+    environment |= {"ANTIPHON_WEBRTC_ADDRESSES": "127.0.0.1", "ANTIPHON_DRAIN_SECONDS": "0"}
+    environment |= variables
     with subprocess.Popen(
         [*command, "serve", *arguments, "--port", "0"],
         cwd=folder,

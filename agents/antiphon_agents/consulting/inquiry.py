@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from prometheus_client import Counter
+
 from ..errors import AntiphonError
 from ..knowledge.learning import Learner
 from ..knowledge.lessons import Lessons
@@ -31,6 +33,9 @@ if TYPE_CHECKING:
     from ..agent import Agent
 
 logger = logging.getLogger(__name__)
+
+_look_ups = Counter("antiphon_recall_attempts", "Questions for the panel or for research.")
+_hits = Counter("antiphon_recall_hits", "Those that were answered from knowledge.")
 
 
 async def _ignore(_: Progress) -> None:
@@ -80,6 +85,7 @@ class Inquiry:
     async def recall(self) -> Recalled | None:
         """A knowledge base that fails only makes the answer slower."""
         self._note(None)
+        _look_ups.inc()
         try:
             base = await current_runtime().knowledge()
             asked = self.agent.name, self.question, caller_of(self.thread)
@@ -93,6 +99,7 @@ class Inquiry:
             logger.warning("Nothing can be recalled. %s", error)
             return None
         self._note(entry.id)
+        _hits.inc()
         return Recalled(
             entry.id, entry.answer, entry.spoken, entry.basis, entry.confidence, entry.evidence
         )

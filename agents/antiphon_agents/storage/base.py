@@ -39,6 +39,21 @@ class StoredThread:
     state: Mapping[str, Any] = field(default_factory=dict)
     revision: str | None = None
 
+    def after(self, changes: Sequence[Change]) -> "StoredThread":
+        messages, state = list(self.messages), dict(self.state)
+        for change in changes:
+            match change:
+                case Added(message, before) if all(m.id != message.id for m in messages):
+                    places = (index for index, m in enumerate(messages) if m.id == before)
+                    messages.insert(next(places, len(messages)), message)
+                case Replaced(message):
+                    messages = [message if m.id == message.id else m for m in messages]
+                case Removed(message_id):
+                    messages = [m for m in messages if m.id != message_id]
+                case StateChanged(updated, removed):
+                    state = {k: v for k, v in state.items() if k not in removed} | {**updated}
+        return StoredThread(messages, state, self.revision)
+
 
 class Store(Protocol):
     async def load(self, thread_id: str, known: str | None = None) -> StoredThread | None:
@@ -47,5 +62,6 @@ class Store(Protocol):
     async def apply(self, thread_id: str, changes: Sequence[Change], revision: str) -> str | None:
         """Make all of the changes, or raise StorageError and make none.
 
-        The thread takes the new `revision`, and its last one is returned.
+        The thread takes the new `revision`, and its last one is returned. Changes come again if
+        the answer was lost, so adding a message that is there already does nothing.
         """

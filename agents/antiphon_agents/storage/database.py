@@ -13,12 +13,14 @@ from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import SQLAlchemyError
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from ..errors import ConfigError, StorageError, first_line
+from ..extras import import_extra
 from .data_dir import DEFAULT_DATA_DIR, make_data_dir
 
-ASYNC_DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgresql": "postgresql+asyncpg"}
+NOTICING_OUTAGES = {"connect_timeout": "5", "keepalives_idle": "5", "tcp_user_timeout": "10000"}
+"""libpq's own defaults wait a quarter of an hour or more for a server that has vanished."""
 
 
 class Database:
@@ -28,29 +30,16 @@ class Database:
         """With no `url`, a SQLite file in `data_dir`. One that `stays_open` must be closed."""
         try:
             address = sa.make_url(url) if url else _sqlite_in(data_dir)
-            driver = ASYNC_DRIVERS.get(address.drivername, address.drivername)
-            is_sqlite = driver.startswith("sqlite")
-            if is_sqlite and address.database in (None, "", ":memory:"):
-                raise ConfigError("The database URL must name a file: sqlite:///antiphon.db.")
-            pool: dict[str, Any] = {}
-            if is_sqlite:  # one writer at a time, and its thread would keep a script from exiting
-                pool = (
-                    {"pool_size": 1, "max_overflow": 0}
-                    if stays_open
-                    else {"poolclass": sa.NullPool}
-                )
-            self._engine = create_async_engine(address.set(drivername=driver), **pool)
-        except (SQLAlchemyError, ImportError, ValueError) as error:
+            self.name = str(address.difference_update_query(["password"]))
+            if (kind := address.get_backend_name()) == "sqlite":
+                self._engine = _open_sqlite(address, stays_open=stays_open)
+            elif kind in ("postgres", "postgresql"):
+                self._engine = _open_postgresql(address)
+            else:
+                raise ValueError("it must begin with sqlite:// or postgresql://")
+        except (SQLAlchemyError, ValueError) as error:
             raise ConfigError(f"The database URL is unusable: {first_line(error)}.") from error
-        if is_sqlite:
-            sa.event.listen(self._engine.sync_engine, "connect", _prepare_sqlite)
-            sa.event.listen(self._engine.sync_engine, "begin", _lock_sqlite)
         self._migrated: set[Path] = set()
-
-    @property
-    def name(self) -> str:
-        """Its address, with no password."""
-        return str(self._engine.url.difference_update_query(["password"]))
 
     @property
     def plain_url(self) -> str:
@@ -102,9 +91,32 @@ def _sqlite_in(data_dir: Path) -> sa.URL:
     return sa.URL.create("sqlite", database=os.fspath(file))
 
 
+def _open_postgresql(address: sa.URL) -> AsyncEngine:
+    import_extra("psycopg", "postgresql", "PostgreSQL")
+    address = address.set(
+        drivername="postgresql+psycopg", query={**NOTICING_OUTAGES, **address.query}
+    )
+    return create_async_engine(address, hide_parameters=True, pool_pre_ping=True)
+
+
+def _open_sqlite(address: sa.URL, *, stays_open: bool) -> AsyncEngine:
+    if address.database in (None, "", ":memory:"):
+        raise ConfigError("The database URL must name a file: sqlite:///antiphon.db.")
+    # One writer at a time, and its thread would keep a script from exiting.
+    pool: dict[str, Any] = (
+        {"pool_size": 1, "max_overflow": 0} if stays_open else {"poolclass": sa.NullPool}
+    )
+    address = address.set(drivername="sqlite+aiosqlite")
+    engine = create_async_engine(address, hide_parameters=True, **pool)
+    sa.event.listen(engine.sync_engine, "connect", _prepare_sqlite)
+    sa.event.listen(engine.sync_engine, "begin", _lock_sqlite)
+    return engine
+
+
 def _prepare_sqlite(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # `_lock_sqlite` begins transactions instead of the driver
     connection.cursor().execute("PRAGMA busy_timeout = 10000")
+    connection.cursor().execute("PRAGMA secure_delete = ON")
 
 
 def _lock_sqlite(connection: sa.Connection) -> None:

@@ -9,7 +9,7 @@ import pydantic
 
 from ..errors import StorageError, first_line
 from ..messages import Message
-from .base import Added, Change, Removed, Replaced, StateChanged, StoredThread
+from .base import Change, StoredThread
 
 
 class KeyValue(Protocol):
@@ -29,18 +29,6 @@ class _Record(pydantic.BaseModel, extra="forbid"):
     state: dict[str, Any] = {}
     revision: str | None = None
 
-    def apply(self, change: Change) -> None:
-        match change:
-            case Added(message, before):
-                places = (index for index, m in enumerate(self.messages) if m.id == before)
-                self.messages.insert(next(places, len(self.messages)), message)
-            case Replaced(message):
-                self.messages = [message if m.id == message.id else m for m in self.messages]
-            case Removed(message_id):
-                self.messages = [m for m in self.messages if m.id != message_id]
-            case StateChanged(updated, removed):
-                self.state = {k: v for k, v in self.state.items() if k not in removed} | {**updated}
-
 
 class KeyValueStore:
     def __init__(self, keeper: KeyValue) -> None:
@@ -48,17 +36,15 @@ class KeyValueStore:
         self._is_ready = False
         self._initialising = asyncio.Lock()
 
-    async def load(self, thread_id: str, known: str | None = None) -> StoredThread | None:
+    async def load(self, thread_id: str, known: str | None = None) -> StoredThread:
         record = await self._read(thread_id)
         return StoredThread(record.messages, record.state, record.revision)
 
     async def apply(self, thread_id: str, changes: Sequence[Change], revision: str) -> str | None:
-        record = await self._read(thread_id)
-        for change in changes:
-            record.apply(change)
-        last_revision, record.revision = record.revision, revision
+        changed = (await self.load(thread_id)).after(changes)
+        record = _Record(messages=[*changed.messages], state={**changed.state}, revision=revision)
         await self._call("set", thread_id, record.model_dump_json())
-        return last_revision
+        return changed.revision
 
     async def _read(self, thread_id: str) -> _Record:
         async with self._initialising:

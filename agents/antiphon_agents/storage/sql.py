@@ -25,7 +25,7 @@ threads = sa.Table(
     sa.Column("state", sa.JSON, nullable=False),
     sa.Column("revision", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
-    sa.Column("updated_at", sa.Double, nullable=False),
+    sa.Column("updated_at", sa.Double, nullable=False, index=True),
 )
 messages = sa.Table(
     "antiphon_messages",
@@ -79,12 +79,14 @@ class SqlStore:
         async with self.database.transaction() as connection:
             return [dict(row) for row in (await connection.execute(query)).mappings()]
 
-    async def delete(self, thread_id: str) -> bool:
+    async def delete(self, *thread_ids: str) -> bool:
+        """False if there was none of them."""
         await self.migrate()
+        theirs = threads.c.id.in_(thread_ids)
         async with self.database.transaction() as connection:
-            await connection.execute(messages.delete().filter_by(thread_id=thread_id))
-            deleted = await connection.execute(threads.delete().filter_by(id=thread_id))
-            return bool(deleted.rowcount)
+            await connection.execute(sa.select(threads.c.id).where(theirs).with_for_update())
+            await connection.execute(messages.delete().where(messages.c.thread_id.in_(thread_ids)))
+            return bool((await connection.execute(threads.delete().where(theirs))).rowcount)
 
 
 async def _touch(connection: AsyncConnection, thread_id: str) -> str | None:
@@ -101,7 +103,8 @@ async def _apply(connection: AsyncConnection, thread_id: str, change: Change) ->
         case Added(message, before):
             position = await _make_room(connection, thread_id, before)
             row = {"thread_id": thread_id, "id": message.id, "position": position}
-            await connection.execute(messages.insert().values(**row, body=_body(message)))
+            insert = insert_into(connection, messages).values(**row, body=_body(message))
+            await connection.execute(insert.on_conflict_do_nothing())
         case Replaced(message):
             update = messages.update().filter_by(thread_id=thread_id, id=message.id)
             await connection.execute(update.values(body=_body(message)))

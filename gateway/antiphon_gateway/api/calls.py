@@ -1,7 +1,6 @@
 """Live and past calls, with their transcripts and recordings."""
 
 import math
-import time
 from collections.abc import Sequence
 from typing import Literal
 
@@ -29,7 +28,7 @@ class ListQuery(PageQuery):
 
 def call_routes(gateway: Gateway) -> APIRouter:
     async def admit(request: Request) -> None:
-        await gateway.auth.require_operator(request)
+        await gateway.auth.require(request, "history")
         await gateway.ready()
 
     router = APIRouter(prefix="/api/v1/calls", dependencies=[Depends(admit)])
@@ -55,7 +54,7 @@ def call_routes(gateway: Gateway) -> APIRouter:
         where = {"live": [IS_LIVE], "ended": [~IS_LIVE], None: []}[query.status]
         filters = query.model_dump(include={"agent", "thread_id"}, exclude_none=True)
         return query.page(
-            [describe(each) for each in await log.page(*query.window, *where, **filters)]
+            [each.describe() for each in await log.page(*query.window, *where, **filters)]
         )
 
     @router.get("/{call_id}")
@@ -70,11 +69,11 @@ def call_routes(gateway: Gateway) -> APIRouter:
             camel_keys(turn) | {"totalMs": sum(turn["stages_ms"].values())}
             for turn in latest(record).turns
         ]
-        return describe(record) | {"transcript": said, "turns": turns}
+        return record.describe() | {"transcript": said, "turns": turns}
 
     @router.get("/{call_id}/recording")
     async def play(call_id: str) -> Response:
-        if not _is_recorded(record := await find(call_id)):
+        if not (record := await find(call_id)).is_recorded:
             raise ApiError("recording_not_found", "This call has no recording.", status=404)
         return StreamingResponse(log.recording(record.id), media_type="audio/ogg")
 
@@ -85,24 +84,6 @@ def call_routes(gateway: Gateway) -> APIRouter:
         return {"id": record.id, "deleted": True}
 
     return router
-
-
-def describe(call: CallRecord) -> Json:
-    return {
-        "id": call.id,
-        "agent": call.agent,
-        "sessionId": call.thread_id,
-        "transport": call.transport,
-        "public": bool(call.visitor),
-        "createdAt": call.created_at,
-        "seconds": round((call.seen_at if call.outcome else time.time()) - call.created_at, 1),
-        "outcome": call.outcome,
-        "recordedUntil": call.recorded_until if _is_recorded(call) else None,
-    }
-
-
-def _is_recorded(call: CallRecord) -> bool:
-    return (call.recorded_until or 0) > time.time()
 
 
 def _between(start: float, end: float, messages: Sequence[Message]) -> list[Message]:

@@ -1,20 +1,17 @@
 """Starting, listing, reading and cancelling consultations."""
 
-from typing import Self
-
 from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, Field
-from pydantic.alias_generators import to_camel
 
 from antiphon_agents import Agent
-from antiphon_agents.consulting.consultation import Consultation, Kind, Result, Status
+from antiphon_agents.consulting.consultation import Kind, Status
 from antiphon_agents.consulting.inquiry import Inquiry
 from antiphon_agents.errors import suggest
-from antiphon_agents.knowledge.records import Recalled
 from antiphon_agents.research.angles import Depth
 
-from ..bodies import limited
-from ..errors import ApiError, Json, read_object, validate
+from ..bodies import read_body
+from ..consultations.described import Described
+from ..errors import ApiError, Json, validate
 from ..gateway import Gateway
 from .paging import PageQuery
 from .phases import describe_phases
@@ -35,34 +32,9 @@ class ListQuery(PageQuery):
     thread_id: str | None = Field(None, alias="sessionId")
 
 
-class Described(BaseModel, alias_generator=to_camel, validate_by_name=True):
-    id: str
-    agent: str
-    thread_id: str | None = Field(serialization_alias="sessionId")
-    question: str
-    background: str
-    created_at: float
-    status: Status
-    phase: str | None
-    error: str | None
-    kind: Kind
-    depth: Depth | None
-    entry_id: str | None
-    recalled: bool
-    result: Result | None
-
-    @classmethod
-    def of(cls, consultation: Consultation) -> Self:
-        return cls(**vars(consultation), recalled=isinstance(consultation.result, Recalled))
-
-    def as_json(self, *left_out: str) -> Json:
-        exclude: Json = {"result": {"phases"}} | dict.fromkeys(left_out, True)
-        return self.model_dump(mode="json", by_alias=True, exclude=exclude)
-
-
 def consultation_routes(gateway: Gateway) -> APIRouter:
     async def admit(request: Request) -> None:
-        await gateway.auth.require_operator(request)
+        await gateway.auth.require(request, "consultations")
         await gateway.ready()
         gateway.runtime.activate()
 
@@ -71,7 +43,7 @@ def consultation_routes(gateway: Gateway) -> APIRouter:
 
     @router.post("", status_code=202)
     async def start(request: Request) -> Json:
-        asked = validate(NewConsultation, read_object(await limited(request).body()))
+        asked = await read_body(request, NewConsultation)
         kind = asked.kind or ("research" if asked.depth else None)
         agent = choose_consultant(desk.agents, asked.agent, kind)
         thread = None if asked.thread_id is None else await agent.thread(asked.thread_id)

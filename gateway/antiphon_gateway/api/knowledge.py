@@ -9,8 +9,8 @@ from antiphon_agents.knowledge.export import Format, describe, export
 from antiphon_agents.knowledge.records import Entry, Status, Verdict
 from antiphon_agents.tasks.wire import camel_keys
 
-from ..bodies import limited
-from ..errors import ApiError, Json, read_object, validate
+from ..bodies import read_body
+from ..errors import ApiError, Json, validate
 from ..gateway import Gateway
 from ..realtime.shapes import Id
 from .paging import PageQuery
@@ -38,7 +38,7 @@ class Feedback(BaseModel, extra="forbid"):
 
 def knowledge_routes(gateway: Gateway) -> APIRouter:
     async def admit(request: Request) -> None:
-        await gateway.auth.require_operator(request)
+        await gateway.auth.require(request, "knowledge")
         await gateway.ready()
 
     router = APIRouter(prefix="/api/v1/knowledge", dependencies=[Depends(admit)])
@@ -86,7 +86,7 @@ def knowledge_routes(gateway: Gateway) -> APIRouter:
 
     @router.post("/{entry_id}/feedback")
     async def give_feedback(request: Request, entry_id: str) -> Json:
-        given = validate(Feedback, read_object(await limited(request).body()))
+        given = await read_body(request, Feedback)
         await (await knowledge()).entries.vote(
             (await find(entry_id)).id, f"caller {given.caller}", given.verdict
         )

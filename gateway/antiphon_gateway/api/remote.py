@@ -54,8 +54,8 @@ class Report(BaseModel):
 
 
 class RemoteAgents:
-    def __init__(self, socket: WebSocket) -> None:
-        self._socket = socket
+    def __init__(self, socket: WebSocket, max_depth: int) -> None:
+        self._socket, self._max_depth = socket, max_depth
         self._tasks: dict[str, asyncio.Queue[Json | None]] = {}
 
     async def serve(self, roster: Roster) -> None:
@@ -83,7 +83,7 @@ class RemoteAgents:
         message = await self._socket.receive()
         if message["type"] == "websocket.disconnect":
             raise WebSocketDisconnect
-        return read_object(message.get("text") or message.get("bytes") or "")
+        return read_object(message.get("text") or message.get("bytes") or "", self._max_depth)
 
     def _pass_on(self, report: Report) -> None:
         shapes: dict[str, type[Progress]] = {"result": Result, "error": Failed}

@@ -6,16 +6,15 @@ from fastapi import APIRouter, Request, Response, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from antiphon_agents import Agent, Task
+from antiphon_agents import Agent, StorageError, Task
 
-from ..bodies import limited
-from ..errors import ApiError, Json, read_object, validate
+from ..bodies import limited, read_json
+from ..errors import ApiError, Json, as_api_error, validate
 from ..gateway import Gateway
 from .event_stream import EventStream
 from .remote import RemoteAgents
 from .roster import Roster
 
-LARGEST_TASK_MEBIBYTES = 16
 STATUSES = {"invalid_input": 400, "task_failed": 500, "storage_failed": 503, "task_timeout": 504}
 
 
@@ -33,9 +32,9 @@ def task_routes(gateway: Gateway) -> APIRouter:
 
     @router.post("/tasks")
     async def run_task(request: Request) -> Response:
-        await gateway.auth.require_operator(request)
-        body = await limited(request, LARGEST_TASK_MEBIBYTES).body()
-        asked = validate(TaskRequest, {k: v for k, v in read_object(body).items() if v is not None})
+        await gateway.auth.require(request, "tasks")
+        given = read_json(request, await limited(request, is_upload=True).body())
+        asked = validate(TaskRequest, {k: v for k, v in given.items() if v is not None})
         await gateway.ready()
         gateway.runtime.activate()
         task = Task(asked.type, asked.description, asked.inputs)
@@ -52,7 +51,7 @@ def task_routes(gateway: Gateway) -> APIRouter:
 
     @router.get("/agents")
     async def list_agents(request: Request) -> Json:
-        await gateway.auth.require_operator(request)
+        await gateway.auth.require(request)
         described = [
             {key: getattr(worker, key) for key in ("name", "description", "capabilities")}
             | {"remote": worker.is_remote}
@@ -64,13 +63,13 @@ def task_routes(gateway: Gateway) -> APIRouter:
     @router.websocket("/agents/connect")
     async def connect_agents(socket: WebSocket) -> None:
         await socket.accept()
-        remote = RemoteAgents(socket)
+        remote = RemoteAgents(socket, gateway.settings.max_json_depth)
         with suppress(WebSocketDisconnect):
             try:
-                await gateway.auth.require_operator(socket)
+                await gateway.auth.require(socket, "tasks")
                 await remote.serve(roster)
-            except ApiError as error:
-                if await remote.send({"type": "error", "error": error.body}):
+            except (ApiError, StorageError) as error:
+                if await remote.send({"type": "error", "error": as_api_error(error).body}):
                     await socket.close(1008)
 
     return router

@@ -8,12 +8,11 @@ from antiphon_agents.tasks.wire import camel_keys, message_json
 
 from ..errors import ApiError, Json, validate
 from ..gateway import Gateway
-from ..tables import calls
 from .paging import PageQuery
 
 
 def thread_routes(gateway: Gateway) -> APIRouter:
-    guard = Depends(gateway.auth.require_operator)
+    guard = Depends(gateway.auth.guard("history"))
     router = APIRouter(prefix="/api/v1/threads", dependencies=[guard])
 
     @router.get("")
@@ -39,10 +38,7 @@ def thread_routes(gateway: Gateway) -> APIRouter:
     @router.delete("/{thread_id:path}")
     async def delete_thread(thread_id: str) -> Json:
         await gateway.ready()
-        await gateway.desk.forget_thread(thread_id)
-        await gateway.call_log.delete(calls.c.thread_id == thread_id)
-        await gateway.runtime.threads.forget(thread_id)
-        if not await gateway.store.delete(thread_id):
+        if not (thread_id.isprintable() and await gateway.eraser.erase(thread_id)):
             raise _not_found(thread_id)
         return {"id": thread_id, "deleted": True}
 

@@ -16,11 +16,12 @@ from antiphon_pipeline.speakable import speakable
 from antiphon_pipeline.speech.base import OUTPUT_RATE, Voice
 
 from ..api.event_stream import EventStream
-from ..bodies import limited
-from ..errors import ApiError, Json, read_object, validate
+from ..bodies import read_body
+from ..errors import ApiError, Json
 from ..gateway import Gateway
 from ..realtime.session import check_voice
 from ..realtime.shapes import Shape, VoiceName
+from .urgency import due_time, while_wanted
 
 BEHIND_CALLS_SECONDS = 1
 
@@ -36,11 +37,11 @@ class SpeechRequest(Shape):
 
 
 def speech_routes(gateway: Gateway) -> APIRouter:
-    router = APIRouter(dependencies=[Depends(gateway.auth.require_operator)])
+    router = APIRouter(dependencies=[Depends(gateway.auth.guard("audio"))])
 
     @router.post("/v1/audio/speech")
     async def speak(request: Request) -> Response:
-        asked = validate(SpeechRequest, read_object(await limited(request).body()))
+        asked = await read_body(request, SpeechRequest)
         await gateway.ready()
         speech = await gateway.speech()
         if asked.voice:
@@ -49,8 +50,10 @@ def speech_routes(gateway: Gateway) -> APIRouter:
         if not (phrases := await anyio.to_thread.run_sync(_phrases, asked.input, voice.language)):
             raise ApiError("invalid_value", "There is nothing to say in this input.", "input")
         writer = await anyio.to_thread.run_sync(SoundWriter, asked.response_format, OUTPUT_RATE)
-        pieces = _pieces(phrases, voice, asked.speed, writer)
-        pieces = _after(await anext(pieces), pieces)  # so that a failing voice gets a status
+        due = due_time(request) or asyncio.get_running_loop().time() + BEHIND_CALLS_SECONDS
+        pieces = _pieces(phrases, voice, asked.speed, due, writer)
+        first = await while_wanted(request, pieces.asend(None))  # so a failing voice gets a status
+        pieces = _after(first, pieces)
         if asked.stream_format == "sse":
             return EventStream(_as_events(pieces), {})
         return StreamingResponse(pieces, media_type=writer.media_type)
@@ -65,9 +68,8 @@ def _phrases(text: str, language: str) -> list[str]:
 
 
 async def _pieces(
-    phrases: Sequence[str], voice: Voice, speed: float, writer: SoundWriter
+    phrases: Sequence[str], voice: Voice, speed: float, due: float, writer: SoundWriter
 ) -> AsyncGenerator[bytes]:
-    due = asyncio.get_running_loop().time() + BEHIND_CALLS_SECONDS
     for phrase in phrases:
         audio = await voice.synthesize(phrase, speed, due)
         due += audio.seconds

@@ -11,9 +11,15 @@ from fastapi import APIRouter, Depends, Request, Response
 from starlette.datastructures import UploadFile
 
 from antiphon_agents import AntiphonError, InputError
-from antiphon_agents.media import LARGEST_BYTES
 from antiphon_agents.transcription import decode_sound
-from antiphon_pipeline.speech.base import RATE, Hints, Speech
+from antiphon_pipeline.audio import Audio, Waveform
+from antiphon_pipeline.speech.base import (
+    DUE_HEADER,
+    LONGEST_TRANSCRIPTION_SECONDS,
+    RATE,
+    Hints,
+    Speech,
+)
 from antiphon_pipeline.speech.whole import Segment, segments
 
 from ..api.event_stream import EventStream
@@ -22,8 +28,8 @@ from ..errors import ApiError, Json, as_api_error, validate
 from ..gateway import Gateway
 from ..realtime.shapes import Shape, refused
 from .transcripts import Format, as_response, whole_text
+from .urgency import due_time, while_wanted
 
-LARGEST_REQUEST_MEBIBYTES = LARGEST_BYTES // 2**20 + 1
 AT_ONCE = 2
 """Half an hour of sound takes 115 MB once it is decoded."""
 
@@ -58,28 +64,34 @@ class Form(Shape):
 
 
 def transcription_routes(gateway: Gateway) -> APIRouter:
-    router = APIRouter(dependencies=[Depends(gateway.auth.require_operator)])
+    router = APIRouter(dependencies=[Depends(gateway.auth.guard("audio"))])
     room = asyncio.Semaphore(AT_ONCE)
 
     async def hear(data: bytes, form: Form) -> AsyncGenerator[Any]:
         """First the sound's length, by when it has proved readable, and then its segments."""
         async with room:
-            try:
-                waveform = await anyio.to_thread.run_sync(decode_sound, data)
-            except InputError as error:
-                raise ApiError("invalid_value", str(error), "file") from None
-            if not len(waveform):
-                raise ApiError("invalid_value", "The file holds no sound.", "file")
-            speech = await gateway.speech()
+            waveform, speech = await _decode(data), await gateway.speech()
             hints = form.hints(speech)
             yield len(waveform) / RATE
             async for segment in segments(speech, waveform, hints):
                 yield segment
 
+    async def transcribe_turn(data: bytes, form: Form, due: float) -> Response:
+        """Its sender has found the speech in it already."""
+        waveform, speech = await _decode(data), await gateway.speech()
+        if len(waveform) > LONGEST_TRANSCRIPTION_SECONDS * RATE:
+            message = f"With {DUE_HEADER}, a sound may last {LONGEST_TRANSCRIPTION_SECONDS} s."
+            raise ApiError("invalid_value", message, "file")
+        audio = Audio.from_waveform(waveform, RATE)
+        words = await speech.transcriber.transcribe(audio, form.hints(speech), due)
+        return as_response([Segment(0, audio.seconds, words)], audio.seconds, form.response_format)
+
     @router.post("/v1/audio/transcriptions")
     async def transcribe(request: Request) -> Response:
-        data, form = await _read_form(limited(request, LARGEST_REQUEST_MEBIBYTES))
+        data, form = await _read_form(limited(request, is_upload=True))
         await gateway.ready()
+        if (due := due_time(request)) and not form.stream:
+            return await while_wanted(request, transcribe_turn(data, form, due))
         hearing = hear(data, form)
         seconds = await anext(hearing)
         if form.stream:
@@ -93,6 +105,16 @@ def transcription_routes(gateway: Gateway) -> APIRouter:
         return as_response(heard, seconds, form.response_format)
 
     return router
+
+
+async def _decode(data: bytes) -> Waveform:
+    try:
+        waveform: Waveform = await anyio.to_thread.run_sync(decode_sound, data)
+    except InputError as error:
+        raise ApiError("invalid_value", str(error), "file") from None
+    if not len(waveform):
+        raise ApiError("invalid_value", "The file holds no sound.", "file")
+    return waveform
 
 
 async def _as_events(hearing: AsyncGenerator[Segment]) -> AsyncGenerator[Json]:

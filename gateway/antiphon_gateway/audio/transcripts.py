@@ -22,11 +22,11 @@ def whole_text(heard: Sequence[Segment]) -> str:
 
 def as_response(heard: Sequence[Segment], seconds: float, form: Format) -> Response:
     plain = {"text": whole_text(heard), "usage": {"type": "duration", "seconds": seconds}}
+    code = next((each.words.language for each in heard if each.words.language), None)
     match form:
         case "json":
-            return JSONResponse(plain)
+            return JSONResponse(plain | ({"languages": [{"code": code}]} if code else {}))
         case "verbose_json":
-            code = next((each.words.language for each in heard if each.words.language), None)
             language = language_name(code).lower() if code else "unknown"
             details = [_details(number, segment) for number, segment in enumerate(heard)]
             about = {"task": "transcribe", "language": language, "duration": seconds}

@@ -13,10 +13,14 @@ from typing import TYPE_CHECKING
 from antiphon_agents import Agent, StorageError, Thread
 from antiphon_agents.upkeep import prepare
 
-from ..auth import Grant, digest_of
+from ..auth import Grant
 from ..errors import ApiError, Json, validate
+from ..keys import digest_of
+from ..monitoring.calls import Monitor
+from ..monitoring.logs import current_call
 from ..realtime.call import Call
 from ..realtime.link import Link
+from ..realtime.session import Rules
 from ..realtime.shapes import Additions
 from .public import DAY_SECONDS, seconds_allowed
 from .record import CallRecord, Transport
@@ -41,6 +45,14 @@ async def admit(
 ) -> Callable[[Link], Call]:
     """The result opens the call, which the switchboard has to hold from then on."""
     rules = await gateway.rules(grant, asked.get("model"))
+    gateway.capacity.check(rules.agent, arrival.resume_key)
+    with gateway.capacity.holding_place():
+        return await _prepare(gateway, grant, rules, asked, arrival)
+
+
+async def _prepare(
+    gateway: Gateway, grant: Grant, rules: Rules, asked: Json, arrival: Arrival
+) -> Callable[[Link], Call]:
     rules, agent = replace(rules, is_our_own=arrival.transport == "phone"), rules.agent
     gateway.runtime.activate()
     additions = validate(Additions, asked.get("antiphon") or {}, "session", "antiphon")
@@ -52,6 +64,7 @@ async def admit(
     thread = await agent.thread(earlier.thread_id if earlier else thread_id)
     session = rules.update(rules.update(rules.first_session(thread.id), grant.session), asked)
     record = _new_record(gateway, grant, agent, thread, arrival, earlier)
+    current_call.set(record.id)
     is_logged = await _log(gateway, record, agent)
     try:
         thread.state.update(grant.state)
@@ -63,8 +76,9 @@ async def admit(
 
     def open_call(link: Link) -> Call:
         engine = partial(gateway.engines.create, agent, thread, link.pace)
-        call = Call(rules, session, thread, link, engine, record)
+        call = Call(rules, session, thread, link, engine, record, gateway.settings)
         gateway.switchboard.add(call, is_logged=is_logged)
+        gateway.detached_calls.start(Monitor(call, gateway.settings).follow())
         return call
 
     return open_call

@@ -10,8 +10,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from antiphon_agents.storage.database import Database, insert_into
 
+from ..monitoring.notices import Notices
 from ..tables import calls, recordings, replicas
-from .record import CallRecord
+from .record import CallRecord, Outcome
 
 PARTS_AT_ONCE = 60
 
@@ -19,16 +20,19 @@ IS_LIVE = calls.c.outcome.is_(None)
 
 
 class CallLog:
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(self, database: Database, notices: Notices) -> None:
+        self.database, self._notices = database, notices
 
     async def add(self, record: CallRecord, connection: AsyncConnection) -> None:
         insert = insert_into(connection, calls).values(asdict(record))
         await connection.execute(insert.on_conflict_do_nothing())
+        await self._notices.expect(connection, "call", record.id)
 
     async def update(self, record: CallRecord, parts: dict[int, bytes]) -> None:
         """With more of its recording. A call that has been deleted stays so."""
-        changes = {"turns": record.turns, "seen_at": record.seen_at, "outcome": record.outcome}
+        was_ended_elsewhere = calls.c.outcome.in_(["hung_up", "resumed"])
+        outcome = sa.case((was_ended_elsewhere, calls.c.outcome), else_=record.outcome)
+        changes = {"turns": record.turns, "seen_at": record.seen_at, "outcome": outcome}
         update = calls.update().filter_by(id=record.id).values(changes)
         rows = [{"call_id": record.id, "number": n, "data": data} for n, data in parts.items()]
         async with self.database.transaction() as connection:
@@ -70,6 +74,11 @@ class CallLog:
         async with self.database.transaction() as connection:
             await connection.execute(ours.values(seen_at=time.time()))
         await self.note_lost(calls.c.replica.not_in(sa.select(replicas.c.id)))
+
+    async def note_end(self, call_id: str, outcome: Outcome) -> None:
+        update = calls.update().where(IS_LIVE).filter_by(id=call_id)
+        async with self.database.transaction() as connection:
+            await connection.execute(update.values(outcome=outcome, seen_at=time.time()))
 
     async def note_lost(self, which: Any) -> None:
         async with self.database.transaction() as connection:

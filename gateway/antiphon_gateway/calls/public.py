@@ -7,6 +7,7 @@ from antiphon_agents import Public
 from antiphon_agents.storage.database import take_turn
 
 from ..errors import ApiError
+from ..limits import too_fast
 from ..tables import calls
 from .log import IS_LIVE
 from .record import CallRecord
@@ -16,7 +17,7 @@ DAY_SECONDS = 86_400
 
 def too_often() -> ApiError:
     message = "There have been too many calls from here. Try again in a minute."
-    return ApiError("rate_limit_exceeded", message, status=429, retry_seconds=60)
+    return too_fast("calls_per_minute", message, retry_seconds=60)
 
 
 async def seconds_allowed(public: Public, new: CallRecord, connection: AsyncConnection) -> float:

@@ -38,3 +38,20 @@ class CallRecord:
     @property
     def is_resumption(self) -> bool:
         return self.first_at < self.created_at
+
+    @property
+    def is_recorded(self) -> bool:
+        return (self.recorded_until or 0) > time.time()
+
+    def describe(self) -> Json:
+        return {
+            "id": self.id,
+            "agent": self.agent,
+            "sessionId": self.thread_id,
+            "transport": self.transport,
+            "public": bool(self.visitor),
+            "createdAt": self.created_at,
+            "seconds": round((self.seen_at if self.outcome else time.time()) - self.created_at, 1),
+            "outcome": self.outcome,
+            "recordedUntil": self.recorded_until if self.is_recorded else None,
+        }

@@ -11,6 +11,7 @@ from antiphon_agents import Agent, AntiphonError, ConfigError, load_agents
 from antiphon_agents.errors import suggest
 
 from ..assistant import assistant
+from ..monitoring.logs import set_up_logs
 from ..settings import Settings, load_settings
 
 APP_HELP = "An antiphon.yaml, or a Python file that defines agents."
@@ -40,7 +41,8 @@ def flags_of(context: typer.Context) -> dict[str, Any]:
 
 
 def settings_of(context: typer.Context) -> Settings:
-    return load_settings(**flags_of(context))
+    set_up_logs(settings := load_settings(**flags_of(context)))
+    return settings
 
 
 def agents_in(app: Path | None) -> dict[str, Agent]:

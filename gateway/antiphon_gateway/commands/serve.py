@@ -1,4 +1,4 @@
-"""`antiphon serve`."""
+"""`antiphon serve` and `antiphon worker`."""
 
 import asyncio
 import sys
@@ -9,12 +9,15 @@ from typing import Annotated, Any
 import typer
 import watchfiles
 
+from antiphon_agents import ConfigError
+
 from .. import server
-from ..banner import banner
+from ..banner import announce_ready
 from ..gateway import Gateway
-from ..logs import set_up_logs
+from ..monitoring.logs import set_up_logs
+from ..monitoring.spans import exporting_spans
 from ..network import listen
-from ..settings import load_settings
+from ..settings import Settings, load_settings
 from .options import (
     App,
     DatabaseUrl,
@@ -69,16 +72,41 @@ def serve(
     )
 
 
+def worker(
+    context: typer.Context,
+    app: App = None,
+    host: Host = None,
+    port: Annotated[
+        int | None, typer.Option(help="For probes and metrics. A free one by default.")
+    ] = None,
+    data_dir: DataDir = None,
+    llm: Llm = None,
+    llm_base_url: LlmBaseUrl = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Run consultations for the gateways on the same database, and take no calls."""
+    with errors_in_one_line():
+        settings = load_settings(**flags_of(context), run_consultations=True)
+        settings.port = settings.port if "port" in settings.model_fields_set else 0
+        _run(app, settings, is_worker=True)
+
+
 def _serve(app: Path | None, flags: dict[str, Any]) -> None:
     with errors_in_one_line():
-        settings = load_settings(**flags)
-        listener = listen(settings.host, settings.port)  # before the models, to fail at once
-        gateway = Gateway([*agents_in(app).values()], settings)
+        _run(app, load_settings(**flags), is_worker=False)
+
+
+def _run(app: Path | None, settings: Settings, *, is_worker: bool) -> None:
+    set_up_logs(settings)
+    listener = listen(settings.host, settings.port)  # before the models, to fail at once
+    gateway = Gateway([*agents_in(app).values()], settings, is_worker=is_worker)
+    if is_worker and not any(agent.consults for agent in gateway.engines.all_agents):
+        raise ConfigError("No agent has a symposium or research, so a worker has nothing to do.")
 
     def announce() -> None:
-        typer.echo(banner(gateway, listener.getsockname()[1]))
+        announce_ready(gateway, listener.getsockname()[1])
 
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), exporting_spans():
         if not asyncio.run(server.serve(gateway, listener, announce)):
             raise typer.Exit(1)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from antiphon_agents import ConfigError
 from antiphon_agents.errors import first_line
+from antiphon_agents.extras import import_extra
 from antiphon_pipeline.audio import Audio, Resampler
 
 BLOCK_SECONDS = 0.02
@@ -91,11 +92,6 @@ def _as_device(given: str | None) -> str | int | None:
 
 def _sounddevice() -> Any:
     try:
-        import sounddevice
-    except ImportError:
-        raise ConfigError(
-            'A microphone needs the extra `microphone`: pip install ".[microphone]"'
-        ) from None
+        return import_extra("sounddevice", "microphone", "A microphone")
     except OSError:
         raise ConfigError("A microphone needs PortAudio: apt install libportaudio2") from None
-    return sounddevice

@@ -14,6 +14,7 @@ from antiphon_agents.storage.database import Database, insert_into
 from antiphon_agents.symposium.journal import CALL, PHASE, Journal
 from antiphon_agents.symposium.records import Phase, Progress
 
+from ..monitoring.notices import Notices
 from ..tables import consultations, journal
 
 CONSULTATION = TypeAdapter(Consultation)
@@ -28,8 +29,8 @@ IS_OPEN = consultations.c.status.in_(OPEN)
 
 
 class Ledger:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, notices: Notices) -> None:
+        self._database, self._notices = database, notices
 
     async def add(self, new: Consultation) -> None:
         count = sa.select(sa.func.count()).where(IS_OPEN)
@@ -42,13 +43,17 @@ class Ledger:
             await connection.execute(
                 consultations.insert().values(CONSULTATION.dump_python(new, mode="json"))
             )
+            await self._notices.expect(connection, "consultation", new.id)
 
     async def find(self, consultation_id: str) -> Consultation | None:
+        if not consultation_id.isprintable():
+            return None
         found = await self._read(consultations.select().filter_by(id=consultation_id))
         return found[0] if found else None
 
-    async def still_open(self) -> list[Consultation]:
-        return await self._read(consultations.select().where(IS_OPEN).order_by("created_at"))
+    async def still_open(self, *where: Any) -> list[Consultation]:
+        query = consultations.select().where(IS_OPEN, *where)
+        return await self._read(query.order_by("created_at"))
 
     async def page(
         self, limit: int, before: tuple[float, str] | None, **equal_to: str
@@ -95,11 +100,17 @@ class Ledger:
     async def progress(self, consultation_id: str) -> list[Progress]:
         return UNDER_WAY.validate_python(await self.journal_of(consultation_id).read(CURRENT) or [])
 
-    async def delete_of_thread(self, thread_id: str) -> None:
-        ids = sa.select(consultations.c.id).filter_by(thread_id=thread_id)
+    async def ids(self, which: Any) -> list[str]:
+        """Of no more than can be deleted at once."""
         async with self._database.transaction() as connection:
+            return list(
+                await connection.scalars(sa.select(consultations.c.id).where(which).limit(500))
+            )
+
+    async def delete(self, ids: list[str]) -> None:
+        async with self._database.transaction() as connection:
+            await connection.execute(consultations.delete().where(consultations.c.id.in_(ids)))
             await connection.execute(journal.delete().where(journal.c.consultation_id.in_(ids)))
-            await connection.execute(consultations.delete().filter_by(thread_id=thread_id))
 
     def journal_of(self, consultation_id: str) -> Journal:
         return _StoredJournal(self._database, consultation_id)
@@ -121,7 +132,10 @@ class _StoredJournal(Journal):
 
     async def write(self, key: str, value: Any) -> None:
         row = {**self._own, "key": key, "value": value, "created_at": time.time()}
+        owner = sa.select(consultations.c.id).filter_by(id=self._own["consultation_id"])
         async with self._database.transaction() as connection:
+            if not await connection.scalar(owner.with_for_update(read=True)):
+                return  # it was deleted, and its worker has yet to hear of that
             upsert = insert_into(connection, journal).values(row)
             await connection.execute(
                 upsert.on_conflict_do_update(

@@ -6,8 +6,10 @@ default executor, where aiortc encodes audio.
 
 import asyncio
 import concurrent.futures
+import logging
 from collections.abc import Callable, Coroutine
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, TypeVar
 
 import anyio.to_thread
 from dbos import DBOS, DBOSConfig, SetEnqueueOptions, SetWorkflowID
@@ -16,11 +18,17 @@ from sqlalchemy.exc import SQLAlchemyError
 from antiphon_agents import ConfigError, StorageError
 from antiphon_agents.errors import first_line
 
+from ..settings import Settings
+
+# With a handler there, DBOS adds none of its own, and its lines go through our log.
+logging.getLogger("dbos").addHandler(logging.NullHandler())
+
 NAME = "antiphon_consultations"
 VERSION = "1"
 """DBOS resumes only the workflows of its own version, so this stays the same in every release."""
 POLL_SECONDS = 0.5
 
+T = TypeVar("T")
 Work = Callable[[str], Coroutine[Any, Any, None]]
 
 
@@ -31,7 +39,7 @@ class DurableQueue:
         """`work` takes a consultation's id. If it is cancelled, the next start resumes it."""
         self._work, self._loop = work, asyncio.get_running_loop()
 
-    async def open(self, database_url: str, at_once: int, at_once_per_caller: int) -> None:
+    async def open(self, database_url: str, settings: Settings, replica: str) -> None:
         if DurableQueue._open:
             raise ConfigError(
                 "Only one gateway in a process can have agents with a symposium or research."
@@ -41,16 +49,21 @@ class DurableQueue:
             name="antiphon",
             system_database_url=database_url,
             application_version=VERSION,
+            executor_id=replica,
+            sys_db_pool_size=5,
             log_level="ERROR",
         )
+        at_once = settings.consultations
 
         def launch() -> None:
             DBOS(config=config)
+            if not settings.run_consultations:
+                DBOS.listen_queues([])
             DBOS.launch()
             DBOS.register_queue(
                 NAME,
                 global_concurrency=at_once,
-                partition_concurrency=min(at_once, at_once_per_caller),
+                partition_concurrency=min(at_once, settings.consultations_per_caller),
                 polling_interval_sec=POLL_SECONDS,
                 on_conflict="always_update",
             )
@@ -65,6 +78,23 @@ class DurableQueue:
                 DBOS.enqueue_workflow(NAME, _consultation, consultation_id)
 
         await _in_thread(enqueue)
+
+    async def unfinished(self) -> dict[str, str | None]:
+        """Their ids, each with the replica that is working on it."""
+        listing = partial(
+            DBOS.list_workflows, status=["ENQUEUED", "PENDING"], load_input=False, load_output=False
+        )
+        return {
+            each.workflow_id: each.executor_id if each.status == "PENDING" else None
+            for each in await _in_thread(listing)
+        }
+
+    async def take_from(self, replica: str) -> None:
+        """Put what it was working on back in the queue. DBOS does not notice a death itself."""
+        await _in_thread(partial(DBOS.recover_workflows, [replica]))
+
+    async def delete(self, consultation_ids: list[str]) -> None:
+        await _in_thread(partial(DBOS.delete_workflows, consultation_ids))
 
     async def close(self) -> None:
         if DurableQueue._open is self:
@@ -85,8 +115,8 @@ def _consultation(consultation_id: str) -> None:
     raise asyncio.CancelledError  # no Exception, so DBOS records no outcome
 
 
-async def _in_thread(action: Callable[[], object]) -> None:
+async def _in_thread(action: Callable[[], T]) -> T:
     try:
-        await anyio.to_thread.run_sync(action)
+        return await anyio.to_thread.run_sync(action)
     except SQLAlchemyError as error:
         raise StorageError(f"The queue of consultations failed: {first_line(error)}.") from error

@@ -11,6 +11,7 @@ from antiphon_agents.consulting.consultation import Result
 from antiphon_agents.consulting.inquiry import Inquiry
 from antiphon_agents.symposium.proceedings import Notify
 
+from ..bodies import limited
 from ..gateway import Gateway
 
 
@@ -21,12 +22,13 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """The SDK is loaded at the first request, which also suits an app that is mounted."""
-        await self._gateway.auth.require_operator(Request(scope))
+        await self._gateway.auth.require(Request(scope), "consultations", "knowledge")
+        request = limited(Request(scope, receive))
         await self._gateway.ready()
         if not self._app:
             self._app = asyncio.Future()
             self._gateway.detached_calls.start(self._serve(self._app))
-        await (await asyncio.shield(self._app))(scope, receive, send)
+        await (await asyncio.shield(self._app))(scope, request.receive, send)
 
     async def _serve(self, app: asyncio.Future[ASGIApp]) -> None:
         tools = await asyncio.to_thread(import_module, f"{__package__}.tools")

@@ -91,6 +91,7 @@ class Exchange:
         """Keep a line for it. Raises Busy."""
         try:
             await self.gateway.ready(STARTING_SECONDS)
+            self.gateway.capacity.check(self.gateway.agents.get(visit.agent))
         except ApiError as error:
             raise busy(error) from None
         now = asyncio.get_running_loop().time()
@@ -137,9 +138,6 @@ class Exchange:
         )
         greetings = visit.greeting, phone.call.greeting, GREETING
         phone.call.greeting = next(each for each in greetings if each is not None)
-        logger.info(
-            "Phone call %s for %s, on thread %s", phone.call.id, agent.name, visit.thread_id
-        )
         return phone
 
     def _can_end(self, agent: Agent) -> bool:

@@ -10,8 +10,8 @@ from pydantic import AfterValidator, Field
 from antiphon_agents.messages import new_id
 from antiphon_agents.phone import plain_number
 
-from ..bodies import limited
-from ..errors import ApiError, Json, read_object, validate
+from ..bodies import read_body
+from ..errors import ApiError, Json
 from ..realtime.shapes import Id, Shape
 from .exchange import Busy, Exchange, Visit
 
@@ -49,8 +49,8 @@ def outbound_routes(exchange: Exchange, diallers: Callable[[], dict[str, Dialler
 
     @router.post("/api/v1/calls", status_code=202)
     async def call(request: Request) -> Json:
-        operator = await gateway.auth.require_operator(request)
-        asked = validate(CallRequest, read_object(await limited(request).body()))
+        operator = await gateway.auth.require(request, "dial")
+        asked = await read_body(request, CallRequest)
         _check_prefix(asked.to, exchange.settings.dial_prefixes)
         agent = (await gateway.rules(operator, asked.agent)).agent
         via, dial = _choose(diallers(), asked.via)

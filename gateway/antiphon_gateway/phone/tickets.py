@@ -4,8 +4,8 @@ import time
 
 from antiphon_agents.storage.database import Database
 
-from ..auth import digest_of
 from ..errors import Json
+from ..keys import digest_of
 from ..tables import migrate, phone_tickets
 
 

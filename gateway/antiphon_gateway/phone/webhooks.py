@@ -13,6 +13,7 @@ from antiphon_agents import StorageError
 
 from ..bodies import limited
 from ..errors import ApiError
+from ..network import source_of
 from .steps import Step, Steps
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ class Webhook:
     headers: Headers
     body: bytes
     form: QueryParams
+    source: str
 
 
 class Dialect(ABC):
@@ -95,4 +97,5 @@ async def _read(request: Request, dialect: Dialect, path: str, public_url: str |
     home, query = f"{root}/phone/{dialect.name}", request.url.query
     url = f"{home}{path}?{query}" if query else home + path
     body = await limited(request).body()
-    return Webhook(home, url, request.headers, body, QueryParams(body.decode(errors="replace")))
+    form = QueryParams(body.decode(errors="replace"))
+    return Webhook(home, url, request.headers, body, form, source_of(request))

@@ -16,15 +16,17 @@ from antiphon_pipeline.events import Emit, Event, InputTranscribed
 from antiphon_pipeline.tasks import Tasks
 
 from ..calls.record import CallRecord, Outcome
-from ..errors import ApiError, Json, read_object
+from ..errors import ApiError, Json
+from ..limits import Limits
 from . import client_events as client
 from .conversation import Conversation, as_item
 from .items import ItemReader
-from .link import Audience, Link, error_event, server_event
+from .link import Audience, Link, Recipient, error_event, server_event
 from .reporter import Reporter
 from .response import ResponseRequest
 from .session import Rules, call_options, describe, reply_options
 from .shapes import Session
+from .throttle import Throttle
 
 
 class Call:
@@ -36,6 +38,7 @@ class Call:
         link: Link,
         create_engine: Callable[[Emit], Engine],
         record: CallRecord,
+        limits: Limits,
     ) -> None:
         self.id, self.session_id, self.record = record.id, record.session_id, record
         self.thread, self.audience = thread, Audience(link)
@@ -43,7 +46,9 @@ class Call:
         self.observers: list[Emit] = []
         self.on_audio: Callable[[Audio], None] = lambda _: None
         """Gets what the caller sends."""
-        self._rules, self._link = rules, link
+        self._rules, self._link, self._limits = rules, link, limits
+        self._throttle = Throttle(limits)
+        self._failure: ApiError | None = None
         self._conversation = Conversation(thread)
         self._reporter = Reporter(session, self._conversation, self.audience)
         self.engine = create_engine(self._report)
@@ -64,7 +69,7 @@ class Call:
             "call.started", call_id=self.id, recorded=bool(self.record.recorded_until)
         )
         self.has_begun.set()
-        record, failure = self.record, None
+        record = self.record
         try:
             async with (
                 asyncio.timeout(record.expires_at - record.created_at),
@@ -76,15 +81,14 @@ class Call:
         except* TimeoutError:
             minutes = (record.expires_at - record.first_at) / 60
             limit = f"The call reached its greatest length, {round(minutes, 2):g} minutes."
-            failure = ApiError("session_expired", limit)
+            self.end_with(ApiError("session_expired", limit), "expired")
         except* Unavailable as errors:
-            failure = ApiError("upstream_unavailable", str(errors.exceptions[0]), status=503)
+            self.end_with(ApiError("upstream_unavailable", str(errors.exceptions[0]), status=503))
         except* Exception:
             self.hang_up("failed")
             raise
-        if failure:
-            self.hang_up("expired" if failure.code == "session_expired" else "failed")
-            raise failure
+        if self._failure:
+            raise self._failure
         if record.outcome in ("hung_up", "resumed"):
             self._reporter.send_ours("call.ended", reason=record.outcome)
 
@@ -94,13 +98,22 @@ class Call:
             self.record.outcome, self.record.seen_at = outcome, time.time()
             self.has_ended.set()
 
+    def end_with(self, error: ApiError, outcome: Outcome = "failed") -> None:
+        """`run` raises it, so that the transport tells the client."""
+        if not self.has_ended.is_set():
+            self._failure = error
+            self.hang_up(outcome)
+
     def session_event(self, kind: str) -> Json:
         described = describe(self._session, self.session_id, int(self.record.expires_at))
         return server_event(kind, session=described)
 
     async def hear(self, audio: Audio) -> None:
-        async with self._one_at_a_time:
-            await self._hear(audio)
+        try:
+            async with self._one_at_a_time:
+                await self._hear(audio)
+        except ApiError as error:
+            self._refuse(self._link, error)
 
     def add(self, message: Message, previous_item_id: str | None = None) -> None:
         before = self._conversation.insert(message, previous_item_id)
@@ -110,25 +123,28 @@ class Call:
             self.engine.add(message, before)
         self._reporter.announce(message)
 
-    async def receive(self, text: str | bytes, sender: Link | None = None) -> None:
+    async def receive(self, text: str | bytes, sender: Recipient | None = None) -> None:
         """Carry out one event, or answer its sender with an error."""
         event_id, sender = None, sender or self._link
         try:
-            if isinstance(text, bytes):
-                raise ApiError(
-                    "invalid_event", "Events are JSON in text messages, not binary ones."
-                )
-            client.check_size(len(text), client.LARGEST_AUDIO_EVENT)
-            data = read_object(text)
+            self._throttle.take_event(len(text))
+            data = client.read_event(text, self._limits)
             event_id = data["event_id"][:512] if isinstance(data.get("event_id"), str) else None
             if data.get("type") == "antiphon.ping":
-                return sender.send(server_event("antiphon.pong"))
+                sender.send(server_event("antiphon.pong"))
+                return
             await self.has_begun.wait()
             async with self._one_at_a_time:
-                await self._carry_out(client.parse_event(data, len(text)))
+                await self._carry_out(client.parse_event(data, len(text), self._limits))
         except Refused as refusal:
-            sender.send(error_event(ApiError(refusal.code, str(refusal), refusal.param), event_id))
+            self._refuse(sender, ApiError(refusal.code, str(refusal), refusal.param), event_id)
         except ApiError as error:
+            self._refuse(sender, error, event_id)
+
+    def _refuse(self, sender: Recipient, error: ApiError, event_id: str | None = None) -> None:
+        if self._throttle.is_ignored:
+            self.end_with(error)
+        else:
             sender.send(error_event(error, event_id))
 
     def _open_conversation(self) -> None:
@@ -147,6 +163,7 @@ class Call:
             observe(event)
 
     async def _hear(self, audio: Audio) -> None:
+        self._throttle.take_audio(audio.seconds)
         self.on_audio(audio)
         await self.engine.hear(audio)
 
@@ -154,6 +171,7 @@ class Call:
         match event:
             case client.AppendAudio():
                 await self._hear(self._decoder.decode(event.audio))
+                self._throttle.excuse_event(len(event.audio))
             case client.CommitAudio():
                 await self.engine.commit_input()
             case client.ClearAudio():
@@ -188,6 +206,7 @@ class Call:
 
     async def _transcribe(self, data: bytes) -> tuple[str, float]:
         audio = Decoder(self._decoder.encoding).decode(data)
+        self._throttle.take_audio(audio.seconds)
         return await self.engine.transcribe(audio), audio.seconds
 
     async def _create_item(self, event: client.CreateItem) -> None:

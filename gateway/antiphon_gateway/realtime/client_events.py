@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import Field
 
-from ..errors import ApiError, Json, validate
+from ..errors import ApiError, Json, read_object, validate
+from ..limits import MEBIBYTE, Limits, too_large
 from .shapes import Id, Shape
 
-LARGEST_AUDIO_BYTES = 15 * 2**20
-LARGEST_AUDIO_EVENT = LARGEST_AUDIO_BYTES * 4 // 3 + 1024
-LARGEST_EVENT = 2**20
+LARGEST_MEDIA_MEBIBYTES = 15
+"""In one event, by the protocol."""
 
 
 def _decode_base64(text: Any) -> bytes:
@@ -173,10 +173,26 @@ EVENTS: dict[str, type[ClientEvent]] = {
 }
 
 
-def check_size(size: int, limit: int) -> None:
+def largest_event(limits: Limits) -> int:
+    """In characters, with as much audio as it may hold."""
+    media = min(LARGEST_MEDIA_MEBIBYTES, limits.max_upload_mb) * 4 / 3
+    return int(max(media, limits.max_message_mb) * MEBIBYTE) + 1024
+
+
+def read_event(text: str | bytes, limits: Limits) -> Json:
+    if isinstance(text, bytes):
+        raise ApiError("invalid_event", "Events are JSON in text messages, not binary ones.")
+    _check_size(len(text), largest_event(limits), "max_upload_mb")
+    # Only media may be larger, and base64 has no commas. A million values take long to parse.
+    if text.count(",") * 2 > (limit := int(limits.max_message_mb * MEBIBYTE)):
+        _check_size(len(text), limit, "max_message_mb")
+    return read_object(text, limits.max_json_depth)
+
+
+def _check_size(size: int, limit: int, setting: str) -> None:
     if size > limit:
         message = f"The event has {size:,} characters, and the limit is {limit:,}."
-        raise ApiError("event_too_large", message, status=413)
+        raise too_large(setting, "event_too_large", message)
 
 
 def _media_size(data: Json) -> int:
@@ -187,12 +203,14 @@ def _media_size(data: Json) -> int:
     return 0
 
 
-def parse_event(data: Json, size: int) -> ClientEvent:
+def parse_event(data: Json, size: int, limits: Limits) -> ClientEvent:
     if "type" not in data:
         raise ApiError("missing_required_parameter", "The event has no 'type'.", "type")
     if not (shape := EVENTS.get(str(data["type"]))):
         message = f"Unknown event {str(data['type'])[:80]!r}. The events are: {', '.join(EVENTS)}."
         raise ApiError("invalid_value", message, "type")
     if shape is not AppendAudio:
-        check_size(size - _media_size(data), LARGEST_EVENT)
+        _check_size(
+            size - _media_size(data), int(limits.max_message_mb * MEBIBYTE), "max_message_mb"
+        )
     return validate(shape, data)

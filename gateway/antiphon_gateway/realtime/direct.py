@@ -9,8 +9,8 @@ from antiphon_agents.upkeep import prepare
 from antiphon_pipeline.bridge.attendant import Attendant
 from antiphon_pipeline.bridge.connection import Lost
 
-from ..bodies import limited
-from ..errors import ApiError, Json, read_object, validate
+from ..bodies import read_body
+from ..errors import ApiError, Json
 from ..gateway import Gateway
 from .shapes import Id, Shape
 
@@ -36,16 +36,18 @@ def direct_routes(gateway: Gateway) -> APIRouter:
 
     async def attend(call_id: str, attendant: Attendant) -> None:
         try:
-            await attendant.attend()
+            with gateway.capacity.holding_place():
+                await attendant.attend()
         finally:
             attended.discard(call_id)
 
     @router.post("/calls/{call_id}/attach")
     async def attach(request: Request, call_id: str) -> Json:
-        operator = await gateway.auth.require_operator(request)
-        asked = validate(AttachRequest, read_object(await limited(request).body()))
+        operator = await gateway.auth.require(request, "calls")
+        asked = await read_body(request, AttachRequest)
         agent = (await gateway.rules(operator, asked.model)).agent
         require_direct(agent)
+        gateway.capacity.check(None)
         gateway.runtime.activate()
         thread = await agent.thread(asked.thread_id)
         await prepare(agent, thread)

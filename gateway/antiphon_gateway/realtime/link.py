@@ -21,15 +21,17 @@ class Speaker(Protocol):
     def clear(self) -> None: ...
 
 
-class Link(Protocol):
+class Recipient(Protocol):
+    def send(self, event: Json, /) -> object: ...
+
+
+class Link(Recipient, Protocol):
     pace: Pace
     largest_event_bytes: int
 
     @property
     def speaker(self) -> Speaker | None:
         """Without one, audio travels inside events."""
-
-    def send(self, event: Json) -> None: ...
 
 
 def server_event(kind: str, **fields: object) -> Json:
@@ -45,7 +47,7 @@ class Audience:
 
     def __init__(self, caller: Link) -> None:
         self.caller = caller
-        self.watchers: list[Link] = []
+        self.watchers: list[Recipient] = []
 
     def send(self, event: Json) -> None:
         self.caller.send(event)

@@ -10,7 +10,7 @@ from ..gateway import Gateway
 
 
 def model_routes(gateway: Gateway) -> APIRouter:
-    guard = Depends(gateway.auth.require_operator)
+    guard = Depends(gateway.auth.guard())
     router = APIRouter(prefix="/v1/models", dependencies=[guard])
     common = {"object": "model", "created": int(time.time()), "owned_by": "antiphon"}
 

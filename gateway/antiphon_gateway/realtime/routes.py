@@ -5,15 +5,14 @@ from starlette.datastructures import UploadFile
 
 from antiphon_agents import AntiphonError
 
-from ..bodies import limited
+from ..bodies import limited, read_json
 from ..calls.admission import Arrival, admit
 from ..calls.record import Transport
-from ..errors import ApiError, Json, as_api_error, read_object
+from ..errors import ApiError, Json, as_api_error
 from ..gateway import Gateway
 from ..network import source_of
 from ..transports.webrtc import WebRtcLink
 from ..transports.websocket import WebSocketLink
-from .switchboard import Sideband
 
 SHORTEST_RESUME_KEY = 20
 
@@ -23,16 +22,17 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
 
     @router.get("/ice_servers")
     async def list_ice_servers(request: Request, response: Response) -> Json:
-        await gateway.auth.authenticate(request)
+        (await gateway.auth.authenticate(request)).require_calling()
         response.headers["Cache-Control"] = "no-store"
         return {"ice_servers": gateway.ice.servers_for_browser()}
 
     @router.post("/calls")
     async def call_by_webrtc(request: Request) -> Response:
-        grant = await gateway.auth.authenticate(request)
+        (grant := await gateway.auth.authenticate(request)).require_calling()
         offer, session = await _read_offer(limited(request))
         asked, arrival = _from_query(request) | session, _arrival(request, "webrtc")
-        await gateway.rules(grant, asked.get("model"))
+        rules = await gateway.rules(grant, asked.get("model"))
+        gateway.capacity.check(rules.agent, arrival.resume_key)  # before the costly answer
         link = WebRtcLink(gateway.ice)
         answer = await link.answer(offer)
         try:
@@ -47,21 +47,24 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
 
     @router.post("/calls/{call_id}/hangup")
     async def hang_up(request: Request, call_id: str) -> Response:
-        await gateway.auth.require_operator(request)
-        await switchboard.end(switchboard.find(call_id).record, "hung_up")
+        await gateway.auth.require(request, "calls")
+        await gateway.ready()
+        await switchboard.end(await switchboard.find(call_id), "hung_up")
         return Response()
 
     @router.websocket("")
     async def call_by_websocket(socket: WebSocket) -> None:
         link = WebSocketLink(socket)
         try:
-            grant = await gateway.auth.check(link.credential)
+            grant = await gateway.auth.check(link.credential, source_of(socket))
+            grant.require_calling()
             if link.wants_beta:
                 message = "The beta protocol has ended. Leave out the OpenAI-Beta header."
                 raise ApiError("beta_api_shape_disabled", message)
             if (call_id := socket.query_params.get("call_id")) is not None:
-                grant.require_operator()
-                serving = link.serve(Sideband(switchboard.find(call_id), link))
+                grant.require("calls")
+                await gateway.ready()
+                serving = link.serve(await switchboard.sideband(call_id, link))
             else:
                 arrival = _arrival(socket, "websocket")
                 call = (await admit(gateway, grant, _from_query(socket), arrival))(link)
@@ -101,4 +104,6 @@ async def _read_offer(request: Request) -> tuple[str, Json]:
         }
     if "sdp" not in parts:
         raise ApiError("missing_required_parameter", "The form has no 'sdp' part.", "sdp")
-    return parts["sdp"].decode("utf-8-sig", "replace"), read_object(parts.get("session") or b"{}")
+    return parts["sdp"].decode("utf-8-sig", "replace"), read_json(
+        request, parts.get("session", b"")
+    )

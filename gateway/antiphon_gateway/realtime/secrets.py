@@ -10,10 +10,11 @@ from antiphon_agents.messages import new_id
 from antiphon_agents.realtime.direct import mint
 
 from ..auth import Grant
-from ..bodies import limited
+from ..bodies import read_body
 from ..calls.public import too_often
-from ..errors import ApiError, Json, read_object, validate
+from ..errors import ApiError, Json
 from ..gateway import Gateway
+from ..limits import too_fast
 from ..network import source_of
 from ..rates import PerMinute
 from .direct import require_direct
@@ -49,9 +50,7 @@ def secret_routes(gateway: Gateway) -> APIRouter:
 
     @router.post("/public_secrets")
     async def mint_for_visitor(request: Request) -> Json:
-        body = await limited(request).body()
-        wanted = validate(PublicRequest, read_object(body.strip() or b"{}")).agent
-        name, public = _public_agent(gateway, wanted)
+        name, public = _public_agent(gateway, (await read_body(request, PublicRequest)).agent)
         if not (origin := request.headers.get("origin")) or not public.admits(origin):
             message = f"The agent {name} takes no calls from {(origin or 'outside a page')[:200]}."
             raise ApiError("origin_not_allowed", message, status=403)
@@ -64,15 +63,18 @@ def secret_routes(gateway: Gateway) -> APIRouter:
 
     @router.post("/client_secrets")
     async def mint_secret(request: Request) -> Json:
-        operator = await gateway.auth.require_operator(request)
-        body = await limited(request).body()
-        asked = validate(SecretRequest, read_object(body.strip() or b"{}"))
+        operator = await gateway.auth.require(request, "secrets")
+        if not mintings.take(operator.key_digest, most := gateway.settings.max_mints_per_minute):
+            raise too_fast("max_mints_per_minute", f"A key may mint {most} secrets a minute.")
+        asked = await read_body(request, SecretRequest)
         rules = await gateway.rules(operator, asked.session.get("model"))
         if asked.antiphon.direct:
             return await _mint_upstream(gateway, rules.agent, asked)
         thread_id, state = asked.antiphon.thread_id, asked.antiphon.state
         session = rules.update(rules.first_session(thread_id), asked.session)
-        grant = Grant(rules.agent.name, thread_id, state, asked.session)
+        grant = Grant(
+            rules.agent.name, thread_id, state, asked.session, key_digest=operator.key_digest
+        )
         secret, expires_at = await gateway.auth.mint(grant, asked.expires_after.seconds)
         described = describe(session, new_id("sess"), expires_at)
         return {"value": secret, "expires_at": expires_at, "session": described}

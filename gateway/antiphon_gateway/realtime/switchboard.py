@@ -1,10 +1,9 @@
-"""The calls in progress, and the operator's second connections to them."""
+"""The calls in progress, and the operator's reach into them, whichever replica holds them."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Awaitable
 from contextlib import suppress
-from typing import Any
 
 from antiphon_agents import StorageError
 
@@ -12,19 +11,25 @@ from ..background import Background
 from ..calls.clerk import Clerk
 from ..calls.log import CallLog
 from ..calls.record import CallRecord, Outcome
-from ..errors import ApiError
-from .call import Call, until_one_ends
-from .link import Link
+from ..errors import ApiError, Json
+from ..replicas.mail import Mail
+from ..replicas.tunnels import Tunnel, Tunnels
+from .call import Call
+from .link import Link, error_event
+from .sideband import FarSideband, Party, Sideband
 
-MOST_SIDEBANDS = 8
 ENDING_SECONDS = 3
+FAR_ENDING_SECONDS = 1.5
+"""A caller whose replica has died waits this long to resume."""
 
 
 class Switchboard:
-    def __init__(self, log: CallLog) -> None:
+    def __init__(self, log: CallLog, mail: Mail) -> None:
         self.calls: dict[str, Call] = {}
-        self._log, self._clerks = log, Background()
+        self._log, self._mail, self._clerks = log, mail, Background()
         self._keeping: dict[str, asyncio.Task[None]] = {}
+        self._tunnels = Tunnels(mail, self._serve_far_sideband)
+        mail.readers["call.end"] = self._end_as_asked
 
     def add(self, call: Call, *, is_logged: bool) -> None:
         self.calls[call.id] = call
@@ -55,12 +60,19 @@ class Switchboard:
         record.outcome, record.seen_at = "failed", time.time()
         self._clerks.start(note())
 
-    def find(self, call_id: str) -> Call:
-        found = (call for call in self.calls.values() if call_id in (call.id, call.session_id))
-        if not (call := next(found, None)) or call.has_ended.is_set():
-            message = f"No call {call_id[:80]!r} is in progress."
-            raise ApiError("call_id_not_found", message, "call_id", 404)
-        return call
+    async def find(self, call_id: str) -> CallRecord:
+        """Of a call in progress."""
+        call = self._held(call_id)
+        record = call.record if call else await self._log.find(call_id)
+        if not record or record.outcome or not (call or record.replica != self._mail.replicas.id):
+            raise _not_found(call_id)
+        return record
+
+    async def sideband(self, call_id: str, link: Link) -> Party:
+        record = await self.find(call_id)
+        if call := self.calls.get(record.id):
+            return Sideband(call, link)
+        return FarSideband(self._tunnels, record.replica, record.id, link)
 
     def latest(self, record: CallRecord) -> CallRecord:
         """The log is a few seconds behind the calls that we hold."""
@@ -68,32 +80,46 @@ class Switchboard:
 
     async def end(self, record: CallRecord, outcome: Outcome) -> None:
         """Returns once the log shows it."""
-        if call := self.calls.get(record.id):
-            call.hang_up(outcome)
-        if keeping := self._keeping.get(record.id):
-            await asyncio.wait([keeping], timeout=ENDING_SECONDS)
+        if record.replica == self._mail.replicas.id:
+            await self._end_here(record.id, outcome)
+        elif record.outcome in (None, "lost"):
+            await self._log.note_end(record.id, outcome)
+            order = {"id": record.id, "outcome": outcome}
+            await self._mail.deliver("call.end", order, FAR_ENDING_SECONDS, record.replica)
+
+    async def until_logged(self) -> None:
+        if self._keeping:
+            await asyncio.wait(self._keeping.values())
 
     async def close(self) -> None:
+        await self._tunnels.close()
         await self._clerks.stop(ENDING_SECONDS)
 
+    def _held(self, call_id: str) -> Call | None:
+        return next((c for c in self.calls.values() if call_id in (c.id, c.session_id)), None)
 
-class Sideband:
-    """It gets a call's events but not its audio, and can send whatever the caller can."""
+    async def _end_here(self, call_id: str, outcome: Outcome) -> None:
+        if call := self.calls.get(call_id):
+            call.hang_up(outcome)
+        if keeping := self._keeping.get(call_id):
+            await asyncio.wait([keeping], timeout=ENDING_SECONDS)
 
-    def __init__(self, call: Call, link: Link) -> None:
-        if len(call.audience.watchers) >= MOST_SIDEBANDS:
-            message = f"A call takes at most {MOST_SIDEBANDS} sidebands."
-            raise ApiError("rate_limit_exceeded", message, "call_id", 429)
-        self._call, self._link = call, link
+    async def _end_as_asked(self, order: Json) -> None:
+        """The replica that asks may be about to go on with the thread."""
+        if call := self.calls.get(order["id"]):
+            await self._end_here(call.id, order["outcome"])
+            with suppress(StorageError):
+                await call.thread.save()
 
-    async def run(self, *pumps: Coroutine[Any, Any, None]) -> None:
-        if self._call.has_begun.is_set():
-            self._link.send(self._call.session_event("session.created"))
-        self._call.audience.watchers.append(self._link)
+    async def _serve_far_sideband(self, tunnel: Tunnel, call_id: str) -> None:
         try:
-            await until_one_ends(*pumps, self._call.has_ended.wait())
-        finally:
-            self._call.audience.watchers.remove(self._link)
+            if not (call := self._held(call_id)):
+                raise _not_found(call_id)
+            await Sideband(call, tunnel).serve(tunnel)
+        except ApiError as error:
+            tunnel.send(error_event(error))
 
-    async def receive(self, text: str | bytes) -> None:
-        await self._call.receive(text, self._link)
+
+def _not_found(call_id: str) -> ApiError:
+    message = f"No call {call_id[:80]!r} is in progress."
+    return ApiError("call_id_not_found", message, "call_id", 404)

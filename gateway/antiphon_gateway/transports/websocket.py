@@ -11,9 +11,8 @@ from antiphon_pipeline.playout import Pace
 
 from ..auth import bearer_token
 from ..errors import ApiError, Json
-from ..realtime.call import Call
 from ..realtime.link import error_event
-from ..realtime.switchboard import Sideband
+from ..realtime.sideband import Party
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +21,11 @@ LARGEST_BACKLOG_BYTES = 8 * 2**20
 FAREWELL_SECONDS = 2
 NORMAL_CLOSURE = 1000
 GOING_AWAY, POLICY_VIOLATION, INTERNAL_ERROR, TRY_AGAIN_LATER = 1001, 1008, 1011, 1013
-CLOSE_CODES = {"session_expired": GOING_AWAY, "beta_api_shape_disabled": 4000}
+CLOSE_CODES = {
+    "session_expired": GOING_AWAY,
+    "server_restarting": 1012,
+    "beta_api_shape_disabled": 4000,
+}
 GONE = (WebSocketDisconnect, RuntimeError, OSError)
 
 
@@ -61,7 +64,7 @@ class WebSocketLink:
             self._outbox.put_nowait(text := to_json(event))
             self._backlog_bytes += len(text)
 
-    async def serve(self, call: Call | Sideband) -> None:
+    async def serve(self, call: Party) -> None:
         await self._accept()
         try:
             await call.run(self._read(call), self._write(), self._watch_backlog())
@@ -85,7 +88,7 @@ class WebSocketLink:
     async def _accept(self) -> None:
         await self._socket.accept("realtime" if "realtime" in self._subprotocols else None)
 
-    async def _read(self, call: Call | Sideband) -> None:
+    async def _read(self, call: Party) -> None:
         while (message := await self._socket.receive())["type"] == "websocket.receive":
             text = message.get("text")
             await call.receive(message.get("bytes", b"") if text is None else text)

@@ -13,6 +13,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from antiphon_agents import Agent, AntiphonError, Message, Thread, ToolCall
+from antiphon_agents.metrics import provider_errors
 from antiphon_agents.realtime.upstream import Upstream
 from antiphon_agents.realtime.wire import recent_history
 from antiphon_agents.tool_calls import ToolRunner, client_tools
@@ -161,6 +162,7 @@ class Bridge(Host):
             try:
                 await self._hold_connection()
             except Lost as error:
+                provider_errors.labels("upstream").inc()
                 if self._has_worked or clock() - began > STEADY_SECONDS:
                     down_since, attempts = clock(), 0
                 if error.is_lasting or clock() - down_since > self._patience:
@@ -268,6 +270,7 @@ class Bridge(Host):
             logger.warning("Upstream refused an event: %s", describe(self._upstream, error))
 
     def _report(self, error: Json) -> Failed:
+        provider_errors.labels("upstream").inc()
         logger.error("Upstream failed: %s", describe(self._upstream, error))
         return Failed("model_failed", "The upstream model failed; see the server's log.")
 

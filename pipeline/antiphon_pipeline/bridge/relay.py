@@ -8,6 +8,7 @@ from functools import partial
 
 from antiphon_agents import Message, ToolCall, ToolResult
 from antiphon_agents.messages import ASKS_CONFIRMATION
+from antiphon_agents.metrics import count_tokens
 from antiphon_agents.models.base import Usage
 from antiphon_agents.tool_calls import (
     MAX_TOOL_ROUNDS,
@@ -135,6 +136,7 @@ class Relay(Delivery):
         assert response
         usage = response.get("usage") or {}
         self._total = self._total.with_response(usage, hit_limit=status == "incomplete")
+        count_tokens("upstream", SpeechUsage().with_response(usage, hit_limit=False))
         self._end_message(self._text)
         if status == "failed":
             failure = self._bridge.report((response.get("status_details") or {}).get("error") or {})

@@ -5,6 +5,7 @@ import logging
 from dataclasses import replace
 
 from antiphon_agents.errors import first_line
+from antiphon_agents.metrics import provider_errors
 
 from ..audio import Audio
 from ..endings import judge
@@ -39,6 +40,7 @@ class Hearing:
             async with asyncio.timeout(DEADLINE_SECONDS):
                 words = await self._speech.transcriber.transcribe(audio, hints, due)
         except Exception as error:
+            provider_errors.labels("transcription").inc()
             logger.error("Transcription failed: %s", first_line(error))
             self._emit(Failed("transcription_failed", f"Transcription failed: {first_line(error)}"))
             return ""
@@ -52,6 +54,10 @@ class Hearing:
         verdict = judge(text, over_reply=over_reply)
         model = self._speech.turn_model
         if model and verdict in (Verdict.FINISHED, Verdict.UNSURE):
-            finished = await model.sounds_finished(audio, self._clock())
-            return Verdict.FINISHED if finished else Verdict.UNSURE
+            try:
+                finished = await model.sounds_finished(audio, self._clock())
+                return Verdict.FINISHED if finished else Verdict.UNSURE
+            except Exception as error:
+                provider_errors.labels("turn").inc()
+                logger.error("The turn model failed, so the words decide: %s", first_line(error))
         return verdict

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from antiphon_agents import Message, ModelError, ToolCall
 from antiphon_agents.errors import first_line
+from antiphon_agents.metrics import provider_errors
 from antiphon_agents.models.base import Usage
 from antiphon_agents.tool_loop import ClientCall, Step
 
@@ -84,6 +85,7 @@ class Reply(Delivery):
             try:
                 audio = await self._speak(line) if isinstance(line, Say) else None
             except Exception as error:
+                provider_errors.labels("synthesis").inc()
                 logger.error("Synthesis failed: %s", first_line(error))
                 failure = Failed("synthesis_failed", f"Synthesis failed: {first_line(error)}")
                 self._voiced.put_nowait((failure, None))
@@ -131,7 +133,7 @@ class Reply(Delivery):
 
     async def _say(self, output: Output, text: str, audio: Audio | None) -> None:
         if audio:
-            await self._voicing.listener.may_speak.wait()
+            await self._setting.playout.wait_for_floor()
         self._begin_output(output)
         output.begin_phrase(text, audio.seconds if audio else 0)
         self._emit(events.OutputText(text))

@@ -13,6 +13,8 @@ LONGEST_TRANSCRIPTION_SECONDS = 28
 OUTPUT_RATE = 24_000
 ANY_LANGUAGE = ""
 """That of a voice which follows its text."""
+DUE_HEADER = "Antiphon-Due"
+"""Tells a speech server in how many seconds the result is wanted."""
 
 
 class Detector(Protocol):

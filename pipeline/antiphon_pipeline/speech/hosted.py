@@ -14,7 +14,7 @@ from antiphon_agents.realtime.wire import transcriber_hints
 from antiphon_agents.transcription import decode_sound
 
 from ..audio import Audio
-from .base import ANY_LANGUAGE, OUTPUT_RATE, Hints, Words
+from .base import ANY_LANGUAGE, DUE_HEADER, OUTPUT_RATE, Hints, Words
 
 DEADLINE_SECONDS = 12
 
@@ -39,6 +39,7 @@ class HostedTranscriber:
             heard = await self._client.audio.transcriptions.create(
                 file=("speech.wav", _as_wav(audio), "audio/wav"),
                 model=self._model,
+                extra_headers=_urgency(due),
                 **transcriber_hints(self._model, hints.vocabulary, language),
             )
             return Words(heard.text.strip(), heard.languages[0].code if heard.languages else None)
@@ -55,10 +56,19 @@ class HostedVoice:
         """As WAV, since servers differ in the rate of their bare PCM."""
         with _as_model_errors(self._model):
             spoken = await self._client.audio.speech.create(
-                input=text, model=self._model, voice=self.name, speed=speed, response_format="wav"
+                input=text,
+                model=self._model,
+                voice=self.name,
+                speed=speed,
+                response_format="wav",
+                extra_headers=_urgency(due),
             )
             waveform = await asyncio.to_thread(decode_sound, spoken.content, OUTPUT_RATE)
         return Audio.from_waveform(waveform, OUTPUT_RATE)
+
+
+def _urgency(due: float) -> dict[str, str]:
+    return {DUE_HEADER: f"{due - asyncio.get_running_loop().time():.3f}"}
 
 
 def _as_wav(audio: Audio) -> bytes:

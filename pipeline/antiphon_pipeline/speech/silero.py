@@ -11,10 +11,12 @@ from faster_whisper.utils import get_assets_path
 from antiphon_agents.models.onnx import open_session
 
 from ..audio import Waveform
+from ..scheduler import with_second_try
 
 CONTEXT_SAMPLES = 64
 
 Inputs = dict[str, Waveform]
+Outputs = list[Waveform] | Exception
 
 
 class Silero:
@@ -26,18 +28,20 @@ class Silero:
     def __init__(self) -> None:
         self._session = open_session(Path(get_assets_path()) / "silero_vad_v6.onnx", threads=1)
         self._executor = ThreadPoolExecutor(1, "vad")
-        self._waiting: list[tuple[Inputs, asyncio.Future[list[Waveform]]]] = []
+        self._waiting: list[tuple[Inputs, asyncio.Future[Outputs]]] = []
         self._batches: asyncio.Task[None] | None = None
 
     def new_detector(self) -> "_Detector":
         return _Detector(self)
 
     async def infer(self, inputs: Inputs) -> list[Waveform]:
-        outputs: asyncio.Future[list[Waveform]] = asyncio.get_running_loop().create_future()
+        outputs: asyncio.Future[Outputs] = asyncio.get_running_loop().create_future()
         self._waiting.append((inputs, outputs))
         if not self._batches or self._batches.done():
             self._batches = asyncio.create_task(self._run_batches())
-        return await outputs
+        if isinstance(result := await outputs, Exception):
+            raise result
+        return result
 
     async def _run_batches(self) -> None:
         loop = asyncio.get_running_loop()
@@ -48,8 +52,15 @@ class Silero:
                 if not outputs.cancelled():
                     outputs.set_result(result)
 
-    def _run(self, batch: list[Inputs]) -> list[list[Waveform]]:
-        return [self._session.run(None, inputs) for inputs in batch]
+    def _run(self, batch: list[Inputs]) -> list[Outputs]:
+        return [self._run_one(inputs) for inputs in batch]
+
+    def _run_one(self, inputs: Inputs) -> Outputs:
+        """One call's failure must not leave the others waiting."""
+        try:
+            return list(with_second_try(self._session.run, None, inputs))
+        except Exception as error:
+            return error
 
 
 class _Detector:

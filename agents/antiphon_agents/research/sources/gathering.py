@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ...environment import variable
-from ...errors import ConfigError
+from ...extras import import_extra
 from ..research import Research
 from .base import Source
 from .code import Code
@@ -27,9 +26,6 @@ async def gather_sources(research: Research, library: Library, agent: str) -> li
     if variable(TOKEN):
         sources.append(GitHub())
     if variable("NIA_API_KEY"):
-        try:
-            nia = await asyncio.to_thread(import_module, f"{__package__}.nia")
-        except ImportError:
-            raise ConfigError("NIA_API_KEY needs the extra `nia`: pip install '.[nia]'") from None
+        nia = await asyncio.to_thread(import_extra, f"{__package__}.nia", "nia", "NIA_API_KEY")
         sources += [nia.Oracle(research.libraries), nia.Tracer()]
     return [*sources, *research.sources]

@@ -5,9 +5,11 @@ import re
 from fastapi import APIRouter, WebSocket
 from pydantic_core import from_json
 
+from antiphon_agents import StorageError
 from antiphon_pipeline.audio import Encoding
 
 from ...errors import ApiError, Json
+from ...network import source_of
 from ..exchange import Busy
 from ..line import LineFault
 from ..socket_line import Outgoing, SocketLine
@@ -64,7 +66,7 @@ def channel_routes(dialplan: Dialplan, steps: Steps) -> APIRouter:
 
     async def admit(socket: WebSocket) -> Stream | None:
         query = socket.query_params
-        await dialplan.authenticate(socket.headers)
+        await dialplan.authenticate(socket.headers, source_of(socket))
         if "token" in query:
             return await steps.redeem(query["token"])
         visit = steps.exchange.visit(*dialplan.numbers(query))
@@ -75,7 +77,7 @@ def channel_routes(dialplan: Dialplan, steps: Steps) -> APIRouter:
     async def channel(socket: WebSocket) -> None:
         try:
             stream = await admit(socket)
-        except (ApiError, Busy):
+        except (ApiError, Busy, StorageError):
             stream = None
         if stream:
             await steps.hold_socket(stream, ChannelLine(socket, can_transfer=bool(stream.call_key)))

@@ -18,16 +18,16 @@ class Dialplan(Dialect):
         self._auth = auth
 
     async def verify(self, webhook: Webhook) -> None:
-        await self.authenticate(webhook.headers)
+        await self.authenticate(webhook.headers, webhook.source)
 
-    async def authenticate(self, headers: Headers) -> None:
+    async def authenticate(self, headers: Headers, source: str) -> None:
         """Asterisk can send only a user and a password, so the API key is the password."""
         authorization = headers.get("authorization", "")
         key, (scheme, _, encoded) = bearer_token(authorization), authorization.partition(" ")
         with suppress(ValueError):
             if scheme.lower() == "basic":
                 key = base64.b64decode(encoded).decode().partition(":")[2]
-        (await self._auth.check(key)).require_operator()
+        (await self._auth.check(key, source)).require("calls")
 
     def respond(self, step: Step, home: str) -> PlainTextResponse:
         match step:

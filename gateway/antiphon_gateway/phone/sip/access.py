@@ -8,7 +8,8 @@ import time
 from aiosipua import AuthChallenge, SipDigestAuth, build_credentials, parse_auth, stringify_auth
 
 from ...network import is_allowed
-from ..settings import PhoneSettings
+from ...rates import PerMinute
+from ...settings import Settings
 from .transactions import Incoming
 
 logger = logging.getLogger(__name__)
@@ -18,12 +19,13 @@ NONCE_SECONDS = 60
 
 
 class Access:
-    def __init__(self, settings: PhoneSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._networks, self._key = settings.sip_allow, secrets.token_bytes(32)
         name, password = settings.sip_username, settings.sip_password
         self._account = (
             name and password and SipDigestAuth(name, password.get_secret_value().strip())
         )
+        self._failures, self._most_failures = PerMinute(), settings.max_failed_auths_per_minute
         self._used: dict[str, float] = {}
         """Proofs, for as long as their nonces would last."""
 
@@ -40,15 +42,20 @@ class Access:
         headers = invite.request.get_header_values("Authorization")
         proofs = ({k.lower(): v for k, v in parse_auth(each).params.items()} for each in headers)
         proof = next((each for each in proofs if each.get("realm") == REALM), None)
-        if proof and not self._fits_password(proof):
-            logger.warning("Refusing a SIP call from %s: wrong password.", invite.peer.host)
-            invite.respond(403)
-        elif proof and self._is_fresh(proof, invite.peer.host):
-            return True
-        else:
-            challenge = _challenge(self._nonce(str(int(time.time())), invite.peer.host))
+        host = invite.peer.host
+        if not (proof and self._is_fresh(proof, host)):  # so a forged address can guess nothing
+            challenge = _challenge(self._nonce(str(int(time.time())), host))
             challenge.params |= {"stale": "true"} if proof else {}
             invite.respond(401, {"WWW-Authenticate": stringify_auth(challenge)})
+        elif self._failures.is_used_up(host):
+            invite.respond(503, {"Retry-After": "60"})
+        elif not self._fits_password(proof):
+            self._failures.take(host, self._most_failures)
+            logger.warning("Refusing a SIP call from %s: wrong password.", host)
+            invite.respond(403)
+        else:
+            self._used[proof["response"].lower()] = time.time() + NONCE_SECONDS
+            return True
         return False
 
     def _nonce(self, issued_at: str, host: str, salt: str = "") -> str:
@@ -73,14 +80,14 @@ class Access:
         return bool(wanted and _equal(wanted.params["response"], proof.get("response", "").lower()))
 
     def _is_fresh(self, proof: dict[str, str], host: str) -> bool:
-        now, (issued_at, _, rest) = time.time(), proof["nonce"].partition(".")
-        is_ours = _equal(self._nonce(issued_at, host, rest.partition(".")[0]), proof["nonce"])
+        now, nonce = time.time(), proof.get("nonce", "")
+        issued_at, _, rest = nonce.partition(".")
         self._used = {key: end for key, end in self._used.items() if end > now}
-        key = proof["response"].lower()
-        if not is_ours or key in self._used or now > int(issued_at) + NONCE_SECONDS:
-            return False
-        self._used[key] = now + NONCE_SECONDS
-        return True
+        return (
+            _equal(self._nonce(issued_at, host, rest.partition(".")[0]), nonce)
+            and proof.get("response", "").lower() not in self._used
+            and now <= int(issued_at) + NONCE_SECONDS
+        )
 
 
 def _challenge(nonce: str, qop: str = "auth") -> AuthChallenge:

@@ -163,6 +163,7 @@ export class Call extends EventTarget {
   #takeError(error) {
     const wasDelivered = this.#unconfirmedTexts.delete(error.event_id) && error.param === "item.id";
     if (error.code === "session_expired") this.#end(refusal(error));
+    else if (error.code === "server_restarting") return; // the wire closes next, and we come back
     else if (error.event_id !== QUIETLY && !wasDelivered) this.#emit("problem", refusal(error));
   }
 

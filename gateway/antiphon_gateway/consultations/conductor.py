@@ -1,0 +1,123 @@
+"""Working on the consultations that the queue gives to this process."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from antiphon_agents import Agent, AntiphonError, ConfigError, StorageError, Thread
+from antiphon_agents.consulting.consultation import Consultation, ConsultationUpdate, Result
+from antiphon_agents.consulting.inquiry import Inquiry
+from antiphon_agents.consulting.telling import as_messages
+from antiphon_agents.errors import first_line
+from antiphon_agents.symposium.records import Progress
+from antiphon_agents.thread import RETRY_SECONDS
+
+from .bulletin import Bulletin
+from .ledger import Ledger
+
+logger = logging.getLogger(__name__)
+
+
+class Conductor:
+    def __init__(
+        self,
+        agents: Mapping[str, Agent],
+        ledger: Ledger,
+        bulletin: Bulletin,
+        thread_of: Callable[[Consultation], Awaitable[Thread | None]],
+    ) -> None:
+        self._agents, self._ledger, self._bulletin = agents, ledger, bulletin
+        self._thread_of = thread_of
+        self._running: dict[str, asyncio.Task[None]] = {}
+
+    async def work_on(self, consultation_id: str) -> None:
+        """Until it ends or is stopped. It comes twice if we were wrongly taken for dead."""
+        if not (task := self._running.get(consultation_id)):
+            task = self._running[consultation_id] = asyncio.create_task(
+                self._persist(consultation_id)
+            )
+            task.add_done_callback(lambda _: self._running.pop(consultation_id))
+        await asyncio.wait([task])
+
+    async def stop(self, consultation_id: str | None = None) -> None:
+        """With no id, all of them."""
+        tasks = [task for key, task in self._running.items() if consultation_id in (None, key)]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _persist(self, consultation_id: str) -> None:
+        while True:
+            try:
+                return await self._conduct(consultation_id)
+            except StorageError as error:
+                logger.warning("The consultation %s is waiting. %s", consultation_id, error)
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def _conduct(self, consultation_id: str) -> None:
+        if not (consultation := await self._ledger.advance(consultation_id, status="running")):
+            return await self._announce_again(consultation_id)
+        thread = await self._thread_of(consultation)
+        outcome = await self._outcome(consultation, thread)
+        if not (latest := await self._ledger.find(consultation_id)) or not latest.is_open:
+            return None  # on another replica, whose letter has yet to come
+        if thread:  # first, so that a crash cannot leave an answer out of its thread
+            await record(replace(consultation, **outcome), thread)
+        if ended := await self._ledger.advance(consultation_id, **outcome):
+            await self._bulletin.announce(ConsultationUpdate(ended))
+            if result := outcome.get("result"):
+                await self._learn(ended, result, thread)
+        return None
+
+    async def _announce_again(self, consultation_id: str) -> None:
+        """Whoever ended it may have died before telling anyone."""
+        if (ended := await self._ledger.find(consultation_id)) and ended.status != "cancelled":
+            await self._bulletin.announce(ConsultationUpdate(ended))
+            self._bulletin.announce_settled(ended)
+
+    async def _outcome(self, consultation: Consultation, thread: Thread | None) -> dict[str, Any]:
+        try:
+            return {"status": "completed", "result": await self._run(consultation, thread)}
+        except StorageError:
+            raise
+        except Exception as error:
+            is_a_bug = not isinstance(error, AntiphonError)
+            logger.error(
+                "The consultation %s failed: %s", consultation.id, error, exc_info=is_a_bug
+            )
+            return {"status": "failed", "error": first_line(error)}
+
+    async def _run(self, consultation: Consultation, thread: Thread | None) -> Result:
+        so_far: list[Progress] = []
+
+        async def notify(progress: Progress) -> None:
+            if not progress.contribution:
+                so_far.clear()
+                await self._ledger.advance(consultation.id, phase=progress.phase)
+            so_far.append(progress)
+            await self._ledger.note_progress(consultation.id, so_far)
+            self._bulletin.announce(ConsultationUpdate(consultation, progress))
+
+        journal = self._ledger.journal_of(consultation.id)
+        return await self._inquiry(consultation, thread).conduct(notify, journal)
+
+    async def _learn(self, ended: Consultation, result: Result, thread: Thread | None) -> None:
+        if entry_id := await self._inquiry(ended, thread).learn(result):
+            await self._ledger.note_entry(ended.id, entry_id)
+        if thread:
+            await thread.save()
+        self._bulletin.announce_settled(ended)
+
+    def _inquiry(self, of: Consultation, thread: Thread | None) -> Inquiry:
+        if not ((agent := self._agents.get(of.agent)) and of.kind in agent.consults):
+            raise ConfigError(f"The agent {of.agent} no longer has a {of.kind}.")
+        return Inquiry(agent, of.kind, of.question, of.background, thread, of.in_call, of.depth)
+
+
+async def record(consultation: Consultation, thread: Thread) -> None:
+    for message in () if consultation.is_open else as_messages(consultation):
+        if not thread.find(message.id):
+            thread.add(message)
+    await thread.save()
