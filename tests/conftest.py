@@ -4,6 +4,7 @@ import os
 import pytest
 
 from antiphon_agents import StorageError, runtime
+from tests.support.postgresql import postgresql
 from tests.support.process import SETTING_PREFIXES
 from tests.support.virtual_time import VirtualTimeLoop
 
@@ -39,3 +40,16 @@ def no_database_in_virtual_time(request, monkeypatch):
 
     if request.node.get_closest_marker("virtual_time"):
         monkeypatch.setattr(runtime.Runtime, "knowledge", unavailable)
+
+
+@pytest.fixture(scope="session")
+def postgresql_server():
+    with postgresql() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def on_each_database(request, own_folder_and_environment):
+    if request.param == "postgresql":
+        server = request.getfixturevalue("postgresql_server")
+        os.environ["ANTIPHON_DATABASE_URL"] = server.create_database()

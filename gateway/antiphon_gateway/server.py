@@ -7,6 +7,7 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from contextvars import copy_context
 from types import FrameType
 
 import uvicorn
@@ -62,7 +63,7 @@ def _config(gateway: Gateway) -> uvicorn.Config:
 async def serve(gateway: Gateway, listener: socket.socket, on_ready: Callable[[], None]) -> bool:
     """Serve until a signal comes. False if the gateway could not start, which it has logged."""
     server, loop = _Draining(_config(gateway)), asyncio.get_running_loop()
-    draining = Background()
+    draining, ours = Background(), copy_context()  # a signal can land in any call's context
 
     async def drain() -> None:
         deadline = loop.time() + gateway.settings.drain_seconds
@@ -71,7 +72,7 @@ async def serve(gateway: Gateway, listener: socket.socket, on_ready: Callable[[]
         server.config.timeout_graceful_shutdown = max(SHUTDOWN_SECONDS, int(deadline - loop.time()))
         server.should_exit = True
 
-    server.on_terminate = lambda: loop.call_soon_threadsafe(draining.start, drain())
+    server.on_terminate = lambda: loop.call_soon_threadsafe(draining.start, drain(), context=ours)
 
     def started(loading: asyncio.Task[object]) -> None:
         if loading.cancelled() or loading.exception():

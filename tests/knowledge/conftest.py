@@ -1,22 +1,7 @@
-import os
-
 import pytest
 
 from antiphon_agents.knowledge import library
 from antiphon_agents.runtime import current_runtime
-from tests.support.postgresql import postgresql
-
-
-@pytest.fixture(scope="session")
-def create_database():
-    with postgresql() as create:
-        yield create
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def on_each_database(request, own_folder_and_environment):
-    if request.param == "postgresql":
-        os.environ["ANTIPHON_DATABASE_URL"] = request.getfixturevalue("create_database")()
 
 
 @pytest.fixture(autouse=True)

@@ -110,6 +110,10 @@ async def test_the_password_admits_once_for_each_challenge():
         assert (status, (await attempt("", None, proof))[1]) == (200, 401)
         challenge.set_header("WWW-Authenticate", 'Digest realm="antiphon", nonce="9999999999.a.b"')
         assert (await attempt("secret", challenge))[1] == 401
+    async with open_socket(**PASSWORD, max_failed_auths_per_minute=2) as sip:
+        challenge = await sip.request("INVITE", sip.offer)
+        guesses = "one", "two", "secret"
+        assert [(await attempt(guess, challenge))[1] for guess in guesses] == [403, 403, 503]
 
 
 async def test_over_tcp_messages_may_come_in_any_pieces():

@@ -11,28 +11,39 @@ from pathlib import Path
 from .needs import missing
 
 
+class PostgreSql:
+    def __init__(self, programs, folder, user):
+        self._programs, self._folder, self._user = programs, folder, user
+
+    def create_database(self):
+        """The URL of an empty one."""
+        self.run("createdb", "-h", self._folder, "-U", "test", name := f"test_{uuid.uuid4().hex}")
+        return f"postgresql://test@/{name}?host={self._folder}"
+
+    def start(self):
+        options = f"-h '' -k {self._folder} -F"
+        self.run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
+
+    def crash(self):
+        self.run("pg_ctl", "-D", "data", "-m", "immediate", "stop")
+
+    def run(self, program, *arguments):
+        command, where = [self._programs / program, *arguments], {"cwd": self._folder}
+        return subprocess.check_output(command, user=self._user, text=True, **where)
+
+
 @contextmanager
 def postgresql():
-    """Yields a function that makes an empty database and gives its URL."""
     debians = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     if not (initdb := shutil.which("initdb") or next(reversed(debians), None)):
         missing("Install PostgreSQL to run this test.")
-    programs, user = Path(initdb).resolve().parent, "nobody" if os.geteuid() == 0 else None
-
-    def run(program, *arguments):
-        command = [programs / program, *arguments]
-        subprocess.run(command, check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
-
-    def create():
-        run("createdb", "-h", folder, "-U", "test", name := f"test_{uuid.uuid4().hex}")
-        return f"postgresql://test@/{name}?host={folder}"
-
     with tempfile.TemporaryDirectory() as folder:
-        if user:
+        if user := "nobody" if os.geteuid() == 0 else None:
             shutil.chown(folder, user)
-        run("initdb", "-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "-N")
-        run("pg_ctl", "-D", "data", "-l", "log", "-o", f"-h '' -k {folder} -F", "-w", "start")
+        server = PostgreSql(Path(initdb).resolve().parent, folder, user)
+        server.run("initdb", *"-D data -U test -A trust -E UTF8 --no-locale -N".split())
+        server.start()
         try:
-            yield create
+            yield server
         finally:
-            run("pg_ctl", "-D", "data", "-m", "immediate", "stop")
+            server.crash()

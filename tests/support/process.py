@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 SETTING_PREFIXES = (
     "NIA_",
+    "OTEL_",
     "TWILIO_",
     "TELNYX_",
     "PLIVO_",

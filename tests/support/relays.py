@@ -1,9 +1,11 @@
-"""What can stand between a client and a server: a network that fails, and coturn."""
+"""What can stand between a client and a server: a network that fails, coturn and nginx."""
 
 import asyncio
+import re
 import socket
 import subprocess
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 from . import needs
 from .servers import until
@@ -82,6 +84,29 @@ async def coturn(secret):
     try:
         await until(lambda: is_listening(port))
         yield f"turn:127.0.0.1:{port}"
+    finally:
+        process.kill()
+        await process.wait()
+
+
+@asynccontextmanager
+async def nginx(first_port, second_port):
+    """With the example's configuration, less TLS. Yields its URL."""
+    example = (Path(__file__).parents[2] / "examples/nginx.conf").read_text()
+    example = example.replace("443 ssl", f"127.0.0.1:{(port := free_port())}")
+    example = example.replace("10.0.0.11:8000", f"127.0.0.1:{first_port}")
+    example = example.replace("10.0.0.12:8000", f"127.0.0.1:{second_port}")
+    kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+    http = "".join(f"{kind}_temp_path nginx_{kind};" for kind in kinds) + re.sub(
+        "ssl_.*", "", example
+    )
+    top = "daemon off; master_process off; pid nginx.pid; events {}"
+    Path("nginx.conf").write_text(f"{top} http {{ {http} }}")
+    options = "-p", Path.cwd(), "-c", "nginx.conf", "-e", "nginx.log"
+    process = await asyncio.create_subprocess_exec(needs.program("nginx", "nginx-light"), *options)
+    try:
+        await until(lambda: is_listening(port))
+        yield f"http://127.0.0.1:{port}"
     finally:
         process.kill()
         await process.wait()

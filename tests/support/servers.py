@@ -26,8 +26,8 @@ def bearer(credential):
     return {"Authorization": f"Bearer {credential}"}
 
 
-async def until(condition):
-    async with asyncio.timeout(30):
+async def until(condition, seconds=30):
+    async with asyncio.timeout(seconds):
         while not (await met if inspect.isawaitable(met := condition()) else met):
             await asyncio.sleep(0.02)
 
@@ -72,6 +72,22 @@ class Client:
     async def mint(self, **body):
         response = await self.request("POST", "/v1/realtime/client_secrets", json=body)
         return response.raise_for_status().json()["value"]
+
+    async def get(self, path):
+        return (await self.request("GET", path)).raise_for_status().json()
+
+    async def history(self, thread_id):
+        """As it is stored."""
+        history = (await self.get(f"/api/v1/threads/{thread_id}"))["history"]
+        return [(message["role"], message["content"]) for message in history if message["content"]]
+
+    async def refusal(self, credential=KEY, query=""):
+        """The response to a call that is not let in."""
+        try:
+            await (await self.connect(credential, query)).close()
+        except websockets.InvalidStatus as refused:
+            return refused.response
+        return None
 
     def connect(self, credential=KEY, query="", **options):
         url = f"{self.url.replace('http', 'ws')}/v1/realtime?{query}"

@@ -78,7 +78,7 @@ class WebSocketLink:
 
     async def refuse(self, error: ApiError) -> None:
         """A browser cannot read a failed handshake, so it gets the error as an event."""
-        in_browser = bool(self._subprotocols) or error.code in CLOSE_CODES
+        in_browser = bool(self._subprotocols) or error.code == "beta_api_shape_disabled"
         if in_browser or "websocket.http.response" not in self._socket.scope.get("extensions", {}):
             await self._accept()
             await self._close_with(error)
