@@ -6,7 +6,6 @@ Each clip is spoken on every line, in a call of its own and in a rotating order.
 import asyncio
 import os
 import random
-import socket
 from functools import partial
 from pathlib import Path
 
@@ -17,18 +16,10 @@ from .clips import read_clips
 from .words import word_errors, words
 
 
-def free_port() -> int:
-    with socket.create_server((phone_wires.HOST, 0)) as probe:
-        return probe.getsockname()[1]
-
-
 async def main() -> None:
     clips = read_clips(Path(os.environ["ANTIPHON_SPEECH_DIR"]))
     clips = [clip for clip in clips if clip.kind == "utterance" and clip.language == "en"][::2]
-    sip_port, socket_port = free_port(), free_port()
-    settings = {"sip_listen": str(sip_port), "audiosocket_listen": str(socket_port)}
-    settings |= dict.fromkeys(("sip_allow", "audiosocket_allow"), phone_wires.HOST)
-    os.environ["TWILIO_AUTH_TOKEN"] = phone_wires.TOKEN
+    settings, sip_port, socket_port = phone_wires.open_lines()
     servers.RESULTS.mkdir(exist_ok=True)
     random.seed(0)
     async with (

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import os
 import random
 import struct
 import uuid
@@ -20,10 +21,19 @@ from antiphon_gateway.network import bind_udp, receive_datagrams
 from antiphon_pipeline.audio import Audio, Decoder, Encoder, Encoding
 
 from .caller import Caller
+from .servers import free_port
 from .wires import in_background
 
 TOKEN = "benchmark"
 HOST = "127.0.0.1"
+
+
+def open_lines() -> tuple[dict[str, str], int, int]:
+    """A gateway's settings for every line, and its ports for SIP and AudioSocket."""
+    sip_port, socket_port = free_port(), free_port()
+    os.environ["TWILIO_AUTH_TOKEN"] = TOKEN
+    settings = {"sip_listen": str(sip_port), "audiosocket_listen": str(socket_port)}
+    return settings | dict.fromkeys(("sip_allow", "audiosocket_allow"), HOST), sip_port, socket_port
 
 
 @asynccontextmanager

@@ -56,7 +56,8 @@ def antiphon(
     llm_url: str | None, app: Path | None = None, **settings: str
 ) -> AbstractAsyncContextManager[Server]:
     """With no `llm_url`, on the embedded model."""
-    settings |= {"api_key": KEY, "webrtc_addresses": "127.0.0.1"}
+    never_busy = {"max_calls": "1000", "max_queue_seconds": "1000"}
+    settings = never_busy | settings | {"api_key": KEY, "webrtc_addresses": "127.0.0.1"}
     if llm_url:
         settings |= {"llm": "compatible:scripted", "llm_base_url": llm_url}
     variables = {f"ANTIPHON_{name.upper()}": value for name, value in settings.items()}
@@ -77,6 +78,11 @@ def pipecat(llm_url: str, threads: int) -> AbstractAsyncContextManager[Server]:
     return _serve("pipecat", command, {"OPENBLAS_NUM_THREADS": "1"})
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 def install_pipecat() -> None:
     if not (done := PIPECAT_ENVIRONMENT / "installed").exists():
         subprocess.run([sys.executable, "-m", "venv", PIPECAT_ENVIRONMENT], check=True)
@@ -91,8 +97,7 @@ def smart_turn_file() -> Path:
 
 @asynccontextmanager
 async def _serve(name: str, command: list[str], variables: dict[str, str]) -> AsyncIterator[Server]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     inherited = {key: value for key, value in os.environ.items() if not key.endswith("_API_KEY")}
     with tempfile.TemporaryDirectory() as folder, (RESULTS / f"{name}.log").open("a") as log:
         process = await asyncio.create_subprocess_exec(

@@ -73,10 +73,12 @@ async def pipecat_websocket(port: int) -> AsyncIterator[Caller]:
 
 
 @asynccontextmanager
-async def antiphon_webrtc(port: int) -> AsyncIterator[Caller]:
+async def antiphon_webrtc(port: int, *, offers_video: bool = False) -> AsyncIterator[Caller]:
     caller, microphone = Caller(), _Microphone()
     peer = RTCPeerConnection(RTCConfiguration(iceServers=[]))
     speaker = peer.addTransceiver(microphone).receiver
+    if offers_video:
+        peer.addTransceiver("video")
     in_call = asyncio.Event()
     peer.createDataChannel("oai-events").on("message", lambda _: in_call.set())
 
