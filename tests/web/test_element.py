@@ -11,7 +11,7 @@ import pytest
 from fastapi import FastAPI
 from playwright.async_api import expect
 
-from antiphon_agents import Agent, Public
+from antiphon_agents import Agent, ModelError, Public
 from antiphon_gateway.web import STATIC
 from tests.support import needs
 from tests.support.browser import (
@@ -218,10 +218,16 @@ async def test_on_a_phone_by_keyboard_typing_is_quiet_and_the_panel_shows_its_pr
         open_gateway(helper(symposium=slow)) as client,
         open_site(client.url, "floating", ALLOW_MICROPHONE, **size) as page,
     ):
+        await expect(element := page.locator("antiphon-voice")).to_have_attribute("state", "idle")
+        await element.evaluate("e => { e.words = { start: 'Anrufen' } }")
         await page.keyboard.press("Tab")
-        await expect(button(page, "Start call")).to_be_focused()
+        await expect(button(page, "Anrufen")).to_be_focused()
         await page.keyboard.press("Tab")
+        await page.evaluate(
+            "addEventListener('keydown', (e) => e.key == '?' && e.preventDefault())"
+        )
         await page.keyboard.type("Think hard about this. Where is it?\n")
+        await expect(lines(page).first).to_have_text("You: Think hard about this. Where is it?")
         await expect(page.locator(".progress")).to_have_text("The panel is working on it")
         await expect(page.locator(".marks i")).to_have_class(["done", ""])
         assert not (await client.gateway.speech()).default_voice.said
@@ -230,6 +236,23 @@ async def test_on_a_phone_by_keyboard_typing_is_quiet_and_the_panel_shows_its_pr
         card = await page.locator(".card").bounding_box()
         assert card["x"] >= 0 and card["y"] >= 0 and await fits_its_width(page)
         assert await serious_issues(page) == []
+
+
+async def test_old_news_goes_a_problem_at_the_next_try_and_progress_with_the_connection():
+    slow = panel(member("ash", seconds=60), member("birch", seconds=60))
+    async with (
+        open_gateway(helper(ModelError("It is down."), "Fine.", symposium=slow)) as client,
+        open_site(client.url) as page,
+    ):
+        await write(page, "Hello.")
+        await expect(page.locator(".problem")).not_to_be_empty()
+        await write(page, "Hello?")
+        await expect(lines(page).last).to_have_text("Agent: Fine.")
+        await expect(page.locator(".problem")).to_be_empty()
+        await write(page, "Think hard about this. Where is it?")
+        await expect(page.locator(".progress")).to_have_text("The panel is working on it")
+        next(iter(client.gateway.switchboard.calls.values())).hang_up("lost")
+        await expect(page.locator(".progress")).to_be_empty()
 
 
 @on_each_transport
@@ -282,6 +305,10 @@ async def test_a_site_gives_its_own_secrets_and_tools():
             await write(page, "Still there?")
             await expect(page.get_by_role("alert")).to_contain_text("no public agent")
             await expect(page.get_by_label("Type a message")).to_have_value("Still there?")
+            refusing = "e => { e.options = { secret() { throw new Error('Sign in first.') } } }"
+            await page.locator("antiphon-voice").evaluate(refusing)
+            await button(page, "Send").click()
+            await expect(page.get_by_role("alert")).to_have_text("Sign in first.")
     results = [text for role, text in model.shown() if role == "tool"]
     assert results == ['{"cart":["tea"]}', "The tool failed: No stock"]
     assert sent and KEY not in str(sent)
@@ -337,6 +364,7 @@ def test_the_types_take_right_use_and_refuse_wrong_use():
         const call = new Call({ agent: "a", tools: [{ name: "t", run: ({ x }) => x }] });
         call.addEventListener("line", ({ detail }) => detail.text.length);
         document.querySelector("antiphon-voice")?.call?.hangUp();
+        document.createElement("antiphon-voice").words = { start: "Anrufen" };
         // @ts-expect-error
         new Call({ transport: "pigeon" });
     """)

@@ -46,7 +46,8 @@ export interface Line {
 export interface Consultation {
   id: string;
   kind: "symposium" | "research";
-  status: "running" | "completed" | "failed" | "cancelled";
+  /** It is "unknown" from a dropped connection or a hang-up until there is news of it. */
+  status: "running" | "completed" | "failed" | "cancelled" | "unknown";
   question?: string;
   phase?: string;
   /** Who works in this phase, and who has finished. */
@@ -120,6 +121,11 @@ export function listDevices(): Promise<{ microphones: Device[]; speakers: Device
 
 declare global {
   interface HTMLElementTagNameMap {
-    "antiphon-voice": HTMLElement & { options: CallOptions; readonly call: Call | null };
+    "antiphon-voice": HTMLElement & {
+      options: CallOptions;
+      /** In place of its own texts, by the names in element/words.js. */
+      words: Record<string, string>;
+      readonly call: Call | null;
+    };
   }
 }

@@ -208,6 +208,7 @@ export class Call extends EventTarget {
 
   #interrupt(state) {
     this.#lines.finish();
+    this.#consultations.loseTrack();
     this.#setState(state);
   }
 

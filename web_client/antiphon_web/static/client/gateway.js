@@ -52,13 +52,22 @@ export class Gateway {
 
   async #newSecret() {
     const { agent, secret, secretUrl } = this.#options;
-    if (secret) return typeof secret === "function" ? secret() : secret;
+    if (secret) return typeof secret === "function" ? secretFrom(secret) : secret;
     const url = secretUrl ?? new URL("v1/realtime/public_secrets", this.#root);
     const headers = { "Content-Type": "application/json" };
     const response = await request(url, { method: "POST", headers, body: JSON.stringify({ agent }) });
     const { value } = (await response.json().catch(() => null)) ?? {};
     if (typeof value === "string") return value;
     throw new CallError("no_secret", `${url} should answer with JSON that has the secret as its "value".`);
+  }
+}
+
+// It may have failed for want of a network, so a reconnection asks it again.
+async function secretFrom(give) {
+  try {
+    return await give();
+  } catch (error) {
+    throw new CallError("no_secret", error?.message ?? String(error), { isPassing: true });
   }
 }
 

@@ -10,9 +10,14 @@ import { WORDS } from "./words.js";
 const PASSED_ON = ["state", "line", "consultation", "problem", "realtime"];
 const HOLD_KEYS = [" ", "Enter"];
 
+// Outside the shadow root, a page's shortcuts cannot tell that these keys are typed into a field.
+const keepTyping = (event) => event.key?.length === 1 && !event.ctrlKey && !event.metaKey && event.stopPropagation();
+
 class AntiphonVoice extends HTMLElement {
   static observedAttributes = ["label", "push-to-talk"];
   #call = null;
+  #ownWords = {};
+  #problem = null;
   #captions = new Captions();
   #progress = new Progress();
   #leave = () => this.#call?.hangUp();
@@ -26,7 +31,7 @@ class AntiphonVoice extends HTMLElement {
     recorded: h("p", { class: "recorded" }),
     problem: h("p", { class: "problem", part: "problem", role: "alert" }),
     announcer: h("p", { class: "unseen", role: "status" }),
-    input: h("input", { part: "input", autocomplete: "off", enterkeyhint: "send", maxlength: 4000 }),
+    input: h("input", { part: "input", autocomplete: "off", enterkeyhint: "send", maxlength: 4000, onkeydown: keepTyping, onkeypress: keepTyping, onkeyup: keepTyping }),
     send: h("button", { class: "round", part: "send" }, icon("send")),
   };
 
@@ -34,7 +39,8 @@ class AntiphonVoice extends HTMLElement {
     super();
     // A page may have set these before this script came.
     this.options ??= {};
-    this.words ??= {};
+    this.#ownWords = this.words;
+    delete this.words;
     const { orb, label, state, mute, call, hold, recorded, problem, announcer, input, send } = this.#parts;
     const root = this.attachShadow({ mode: "open" });
     root.adoptedStyleSheets = [STYLE];
@@ -50,8 +56,18 @@ class AntiphonVoice extends HTMLElement {
     return this.#call;
   }
 
+  get words() {
+    return this.#ownWords;
+  }
+
+  set words(words) {
+    this.#ownWords = words;
+    this.#render();
+  }
+
   connectedCallback() {
     addEventListener("pagehide", this.#leave);
+    this.setAttribute("state", this.#call?.state ?? "idle");
     this.#render();
   }
 
@@ -82,12 +98,12 @@ class AntiphonVoice extends HTMLElement {
     const call = (this.#call = new Call(this.#options));
     const on = (type, handle) => call.addEventListener(type, ({ detail }) => handle(detail));
     this.#captions.clear();
-    this.#showProblem("");
+    this.#showProblem(null);
     on("state", (state) => this.#followState(state));
     on("line", (line) => this.#followLine(line));
     on("level", ({ microphone, speaker }) => this.#parts.orb.style.setProperty("--level", Math.max(microphone, speaker)));
     on("consultation", (consultation) => this.#progress.show(consultation, this.#words));
-    on("problem", (error) => this.#showProblem(error.message));
+    on("problem", (error) => this.#showProblem(error));
     on("realtime", ({ type }) => type === "antiphon.call.started" && this.#render());
     for (const type of PASSED_ON) {
       on(type, (detail) => this.dispatchEvent(new CustomEvent(`antiphon-${type}`, { detail, bubbles: true })));
@@ -111,7 +127,7 @@ class AntiphonVoice extends HTMLElement {
 
   async #toggleMute() {
     if (this.#call.hasMicrophone) this.#call.muted = !this.#call.muted;
-    else if (await this.#call.useMicrophone(this.options.microphoneId)) this.#showProblem("");
+    else if (await this.#call.useMicrophone(this.options.microphoneId)) this.#showProblem(null);
     this.#render();
   }
 
@@ -141,7 +157,6 @@ class AntiphonVoice extends HTMLElement {
   // A screen reader is told of the connection, but not of each turn, which can be heard.
   #followState(state) {
     const wasConnecting = ["connecting", "reconnecting"].includes(this.getAttribute("state"));
-    if (state === "idle") this.#progress.clear();
     this.setAttribute("state", state);
     this.#render();
     if (wasConnecting || ["idle", "connecting", "reconnecting"].includes(state)) {
@@ -151,11 +166,14 @@ class AntiphonVoice extends HTMLElement {
 
   #followLine(line) {
     this.#captions.show(line, this.#words);
+    // The visitor has tried again, which mends anything but the microphone.
+    if (line.role === "user" && line.text && this.#problem && this.#problem.code !== "microphone") this.#showProblem(null);
     if (line.role === "assistant" && line.final && !this.#call.hasMicrophone) this.#parts.announcer.textContent = line.text;
   }
 
-  #showProblem(message) {
-    this.#parts.problem.textContent = message;
+  #showProblem(error) {
+    this.#problem = error;
+    this.#parts.problem.textContent = error?.message ?? "";
     this.#render();
   }
 
