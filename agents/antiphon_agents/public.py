@@ -36,7 +36,10 @@ class Public:
 
     def admits(self, origin: str) -> bool:
         patterns = (each.replace("[", "[[]") for each in self.origins)
-        return any(fnmatchcase(origin, each) for each in patterns)
+        # A browser leaves out the usual port, which `:*` covers too.
+        return any(
+            fnmatchcase(origin, p) or fnmatchcase(origin, p.removesuffix(":*")) for p in patterns
+        )
 
 
 def _as_browsers_send_it(written: str) -> str:

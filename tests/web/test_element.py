@@ -255,6 +255,10 @@ async def test_old_news_goes_a_problem_at_the_next_try_and_progress_with_the_con
         await expect(page.locator(".progress")).to_be_empty()
 
 
+def test_a_page_on_the_usual_port_is_on_any_port():
+    assert Public(SITE).admits("http://localhost") and not Public(SITE).admits("http://localhost.x")
+
+
 @on_each_transport
 async def test_nothing_is_heard_while_muted_or_before_the_button_is_held(transport):
     async with open_gateway(helper()) as client, in_call(client, f"transport={transport}") as page:
