@@ -91,7 +91,10 @@ async def test_a_call_shows_tools_and_timing_and_then_has_a_transcript_and_a_rec
         await go(page, "Calls")
         await expect(page.get_by_role("listitem")).to_contain_text("Live")
         await check_looks(page)
-        await button(page, "Hang up").click()
+        await button(page, "Hang up").focus()
+        before = await page.locator(".facts").inner_text()
+        await expect(page.locator(".facts")).not_to_have_text(before, use_inner_text=True)
+        await page.keyboard.press("Enter")  # the clock has not taken the focus away
         await expect(page.get_by_role("listitem")).to_contain_text("Hung up by you")
         await page.get_by_role("link", name="desk").click()
         await expect(entries).to_contain_text(said)
@@ -101,6 +104,20 @@ async def test_a_call_shows_tools_and_timing_and_then_has_a_transcript_and_a_rec
         await check_looks(page)
         await go(page, "Talk")
         await expect(button(page, "Start call")).to_be_visible()
+
+
+async def test_any_key_calls_without_webrtc_and_the_transcript_comes_back_at_its_end():
+    key, agent = "from/base64+with=", Agent("desk", model=FakeModel("More.\n" * 60 + "Done."))
+    async with open_gateway(agent, api_key=key) as client, open_page(client.url) as page:
+        await page.evaluate("window.RTCPeerConnection = undefined")
+        await page.get_by_label("API key").fill(key)
+        await page.keyboard.press("Enter")
+        await page.get_by_label("Message").fill("Hi")
+        await page.keyboard.press("Enter")
+        await expect(page.locator(".transcript")).to_contain_text("Done.")
+        await go(page, "Calls")
+        await go(page, "Talk")
+        assert await page.locator(".transcript").evaluate("e => e.scrollTop") > 0
 
 
 async def test_a_consultation_fills_in_live_and_marks_who_differs():

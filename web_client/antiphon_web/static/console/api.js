@@ -32,6 +32,10 @@ export async function request(route, { method = "GET", query = {}, body, signal 
 export const read = async (route, options) => (await request(route, options)).json();
 export const post = (route, body) => request(route, { method: "POST", body });
 
+// Not the key itself: a WebSocket carries it as a subprotocol, which cannot hold a "/" or a "=".
+export const secretFor = (model) => async () =>
+  (await read("v1/realtime/client_secrets", { method: "POST", body: { session: { model } } })).value;
+
 // Runs `step` until it gives false or the view is left. A hidden tab asks for nothing.
 export async function poll(signal, step) {
   while (!signal.aborted && (document.hidden || (await step()) !== false)) {

@@ -11,7 +11,7 @@ import { Talk } from "./views/talk.js";
 import { Notice } from "./widgets.js";
 
 const SECTIONS = {
-  talk: { title: "Talk", icon: "microphone", view: () => talk.element },
+  talk: { title: "Talk", icon: "microphone", view: () => talk.view() },
   calls: { title: "Calls", icon: "phone", view: callsView, detail: callView },
   consultations: { title: "Consultations", icon: "panel", view: consultationsView, detail: consultationView },
   knowledge: { title: "Knowledge", icon: "book", view: knowledgeView },

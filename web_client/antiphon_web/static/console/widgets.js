@@ -93,7 +93,7 @@ export class PagedList {
   #options;
   element = h("div", {}, this.#notice.element, this.#list, this.#empty, this.#more);
 
-  // `query`, `draw` and `empty` are functions.
+  // `query`, `draw`, `empty` and `sync` are functions.
   constructor(options) {
     this.#options = options;
     poll(options.signal, () => this.refresh());
@@ -103,7 +103,7 @@ export class PagedList {
     const own = ++this.#refreshes;
     const found = await this.#notice.attempt(() => this.#load());
     if (!found || own !== this.#refreshes) return;
-    sync(this.#list, found.items, (item) => h("li", {}, this.#options.draw(item)));
+    (this.#options.sync ?? sync)(this.#list, found.items, (item) => h("li", {}, this.#options.draw(item)));
     sync(this.#empty, found.items.length ? [] : [{ id: "empty", ...this.#options.query?.() }], this.#options.empty);
     this.#more.hidden = !found.after;
   }

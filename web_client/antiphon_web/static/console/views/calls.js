@@ -18,9 +18,15 @@ const OUTCOMES = {
 };
 
 const status = ({ outcome }) => (outcome ? badge(...OUTCOMES[outcome]) : badge("Live", "live"));
-const about = (call) => [moment(call.createdAt), length(call.seconds), TRANSPORTS[call.transport], call.public && "Public visitor"];
+const about = (call) => [moment(call.createdAt), h("time"), TRANSPORTS[call.transport], call.public && "Public visitor"];
 const hangUpButton = (notice, { id }, done) =>
   notice.button([icon("phone"), "Hang up"], () => post(`v1/realtime/calls/${id}/hangup`).then(done), { class: "danger hang-up" });
+
+// A call's length is set in place. Drawn anew each second, "Hang up" would lose clicks and the focus.
+function syncCalls(container, calls, draw) {
+  sync(container, calls.map((call) => ({ ...call, seconds: null })), draw);
+  container.querySelectorAll("time").forEach((clock, i) => (clock.textContent = length(calls[i].seconds)));
+}
 
 export function callsView({ signal }) {
   const notice = new Notice();
@@ -28,6 +34,7 @@ export function callsView({ signal }) {
   const list = new PagedList({
     signal,
     route: "api/v1/calls",
+    sync: syncCalls,
     query: () => ({ status: filter.select.value }),
     draw: (call) => [
       h("div", {}, h("a", { class: "row-link", href: `#/calls/${call.id}` }, call.agent), facts(...about(call), call.recordedUntil && "Recorded")),
@@ -56,7 +63,7 @@ export function callView({ id, signal }) {
     const call = await notice.attempt(() => read(`api/v1/calls/${id}`, { signal }));
     if (!call) return true;
     card.hidden = false;
-    sync(top, [call], drawTop);
+    syncCalls(top, [call], drawTop);
     transcript.show(entriesOf(call), () => emptyState("phone", "Nothing was said", "This call has no messages."));
     if (call.outcome && call.recordedUntil) await notice.attempt(() => showRecording(player, call, signal));
     return !call.outcome;

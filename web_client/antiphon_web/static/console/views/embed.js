@@ -2,7 +2,7 @@
 
 import { fill, h } from "../../dom.js";
 import "../../element/voice.js";
-import { access, gatewayUrl } from "../api.js";
+import { gatewayUrl, secretFor } from "../api.js";
 import { Notice, agentChoice, heading } from "../widgets.js";
 
 const SECRET_ROUTE = "/voice-secret";
@@ -22,7 +22,7 @@ export function embedView({ agents }) {
     const tags = `<script src="${inAttribute(gatewayUrl)}/static/antiphon-voice.js" async></script>\n<antiphon-voice ${attributes.join(" ")}></antiphon-voice>`;
     fill(steps, step("Add this to your page", "It needs no framework, and loads nothing from anywhere else.", tags, notice), accessStep(agent, notice));
     const element = h("antiphon-voice", { agent: agent.name, "push-to-talk": flags.includes("push-to-talk") });
-    fill(preview, Object.assign(element, { options: { secret: access.key } }));
+    fill(preview, Object.assign(element, { options: { secret: secretFor(agent.name) } }));
   }
 
   draw();

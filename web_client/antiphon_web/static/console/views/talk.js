@@ -3,7 +3,7 @@
 import { Call, listDevices } from "../../antiphon.js";
 import { fill, h, icon } from "../../dom.js";
 import { WORDS } from "../../element/words.js";
-import { access, poll, read } from "../api.js";
+import { poll, read, secretFor } from "../api.js";
 import { Transcript, entriesOf } from "../transcript.js";
 import { Notice, agentChoice, badge, choice, emptyState, heading, sync } from "../widgets.js";
 
@@ -50,6 +50,13 @@ export class Talk {
     this.#drawTranscript();
   }
 
+  // Off the page it has lost its scroll position, and from the top it would not follow the call.
+  view() {
+    const { element } = this.#transcript;
+    queueMicrotask(() => (element.scrollTop = element.scrollHeight));
+    return this.element;
+  }
+
   hangUp() {
     this.#call?.hangUp();
   }
@@ -59,8 +66,8 @@ export class Talk {
   }
 
   async #start(voice) {
-    const [microphoneId, speakerId] = [this.#microphones.select.value, this.#speakers.select.value];
-    const call = (this.#call = new Call({ agent: this.#agent.select.value, secret: access.key, microphoneId, speakerId }));
+    const [agent, microphoneId, speakerId] = [this.#agent, this.#microphones, this.#speakers].map(({ select }) => select.value);
+    const call = (this.#call = new Call({ agent, secret: secretFor(agent), microphoneId, speakerId }));
     const on = (type, handle) => call.addEventListener(type, ({ detail }) => handle(detail));
     [this.#lines, this.#records, this.#consultations].forEach((known) => known.clear());
     this.#notice.show("");
@@ -136,6 +143,7 @@ export class Talk {
 
 function consultationLink({ id, status, phase, members, finished }) {
   const progress = members.length > 1 ? `, ${finished.length} of ${members.length} done` : "";
-  const text = status === "running" ? WORDS[phase ?? "queued"] + progress : `The consultation has ${status === "completed" ? "finished" : "ended"}`;
+  const texts = { running: WORDS[phase ?? "queued"] + progress, completed: "The consultation has finished", unknown: "This call began a consultation" };
+  const text = texts[status] ?? "The consultation has ended";
   return h("a", { href: `#/consultations/${id}` }, icon("panel"), h("span", {}, text), h("b", {}, "Open"));
 }
