@@ -116,6 +116,7 @@ def test_talk_answers_a_file_with_a_file():
         (["--file", "quiet.wav", "--out", "reply.txt"], "should end in"),
         (["--file", "quiet.wav", "--agent", "nobody"], "no agent 'nobody'"),
         (["--file", "quiet.wav", "--out", "reply.wav"], "No speech"),
+        (["--file", "quiet.wav", "--url", "localhost:99999"], "--url should be like"),
         (["--out", "reply.wav"], "--file"),
         ([], "the extra `microphone`"),
     ],
@@ -125,6 +126,17 @@ def test_talk_says_what_is_wrong(arguments, words, monkeypatch):
     Path("quiet.wav").write_bytes(wav(silence(0.1)))
     status, output = run("talk", "app.py", *arguments)
     assert status == 1 and words in output and not Path("reply.wav").exists()
+
+
+async def test_any_address_of_a_gateway_reaches_it_and_an_unsendable_key_is_named():
+    Path("quiet.wav").write_bytes(wav(silence(0.1)))
+    talk = ["talk", "--file", "quiet.wav", "--agent", "nobody", "--url"]
+    async with open_gateway() as client:
+        os.environ["ANTIPHON_API_KEY"] = KEY
+        for url in (f"{client.url}/#key=k", f"{client.url.replace('http', 'ws')}/v1/realtime"):
+            assert "no agent 'nobody'" in (await asyncio.to_thread(run, *talk, url))[1]
+        os.environ["ANTIPHON_API_KEY"] = "clé"
+        assert "plain ASCII" in (await asyncio.to_thread(run, *talk, client.url))[1]
 
 
 async def test_talk_by_microphone_with_a_running_gateway(monkeypatch):

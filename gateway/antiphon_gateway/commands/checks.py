@@ -21,6 +21,7 @@ from ..errors import Json
 from ..gateway import Gateway
 from ..network import bind_udp, cannot_listen, listen
 from ..settings import OTHER_VARIABLES, Settings
+from .dialling import sendable
 
 Check = Callable[[], Awaitable[str]]
 
@@ -66,7 +67,7 @@ async def _names() -> str:
 
 
 async def _key(gateway: Gateway) -> str:
-    if len(gateway.api_key) < SHORTEST_KEY:
+    if len(sendable(gateway.api_key)) < SHORTEST_KEY:
         raise ConfigError(
             f"It is easy to guess. Give ANTIPHON_API_KEY {SHORTEST_KEY} characters or more."
         )

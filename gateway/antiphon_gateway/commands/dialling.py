@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 import typer
@@ -70,7 +71,7 @@ class Dialler:
 async def dialler(app: Path | None, url: str | None, settings: Settings) -> AsyncIterator[Dialler]:
     async with AsyncExitStack() as stack:
         if url:
-            url = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/v1")
+            url = _root_of(url)
         else:
             logging.getLogger("antiphon_pipeline").setLevel(logging.WARNING)
             agents = await asyncio.to_thread(agents_in, app)  # a file may run a loop of its own
@@ -79,13 +80,30 @@ async def dialler(app: Path | None, url: str | None, settings: Settings) -> Asyn
                 url = await stack.enter_async_context(serving_privately(gateway))
             except AntiphonError:
                 raise typer.Exit(1) from None  # it is in the log
-        headers = {"Authorization": f"Bearer {api_key_of(settings)}"}
+        headers = {"Authorization": f"Bearer {sendable(api_key_of(settings))}"}
         try:
             options: Json = {"timeout": 60, "trust_env": url.startswith("https")}
             http = httpx2.AsyncClient(base_url=f"{url}/", headers=headers, **options)
         except httpx2.InvalidURL as error:
             raise ConfigError(f"--url should be like http://localhost:8000: {error}.") from None
         yield Dialler(await stack.enter_async_context(http))
+
+
+def sendable(key: str) -> str:
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError("No header can carry this key. Keep ANTIPHON_API_KEY to plain ASCII.")
+    return key
+
+
+def _root_of(url: str) -> str:
+    """From any address of the gateway that a user has at hand: the console's, or an SDK's."""
+    try:
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        _ = parts.port  # which checks it
+    except ValueError as error:
+        raise ConfigError(f"--url should be like http://localhost:8000: {error}.") from None
+    path = parts.path.rstrip("/").removesuffix("/realtime").removesuffix("/v1")
+    return f"{parts.scheme.replace('ws', 'http')}://{parts.netloc}{path}"
 
 
 def _refusal(response: httpx2.Response) -> str:
