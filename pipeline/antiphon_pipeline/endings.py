@@ -35,7 +35,7 @@ LOWER_CASE_INTRODUCTION = re.compile(r"\bmy name(?: is|'s)(?: [\w']+){0,3}$")
 BACKCHANNEL = re.compile(
     r"(?:(?:ok|okay|yeah|yes|yep|yup|right|alright|all right|sure|i see|got it|cool|great|good"
     r"|certainly|exactly|of course|absolutely|true"
-    r"|nice|wow|oh|ah|uh|um|huh|aha|m+|h+m+|m+h+m*) ?){1,3}"
+    r"|nice|wow|oh|ah|uh|um|huh|aha|m++|h++m++|m++h++m*+) ?){1,3}"
 )
 AMOUNT_OR_DATE = re.compile(r"(?:[$€£][\d.,]+|\d[:.]\d\d|\d,\d{3}|\b(?:19|20)\d\d)\W*$")
 

@@ -7,6 +7,8 @@ FIRST_PHRASE_WORDS = 7
 CLAUSE_CHARACTERS = 50
 LONGEST_PHRASE_CHARACTERS = 160
 LONGEST_MARKUP_CHARACTERS = 2000
+LOOK_BACK_CHARACTERS = 16
+"""Enough for an abbreviation, or a list's indented number."""
 
 ABBREVIATIONS = (
     "mr|mrs|ms|dr|prof|st|mt|sr|jr|vs|approx|dept|ave|inc|ltd|fig"
@@ -53,11 +55,7 @@ class PhraseSplitter:
 
     def _next_cut(self) -> int | None:
         text = self._pending[:LONGEST_MARKUP_CHARACTERS]
-        cuts = [
-            end.end()
-            for end in SENTENCE_END.finditer(text)
-            if not NOT_AN_ENDING.search(text[: end.start() + 1].rpartition("\n")[2])
-        ]
+        cuts = [end.end() for end in SENTENCE_END.finditer(text) if _is_ending(text, end.start())]
         shortest_clause = 0 if self._is_first else CLAUSE_CHARACTERS
         cuts += [end.end() for end in CLAUSE_END.finditer(text, shortest_clause)]
         spaces = [space.end() for space in SPACE_BETWEEN_WORDS.finditer(text)]
@@ -66,10 +64,16 @@ class PhraseSplitter:
             cuts += spaces[FIRST_PHRASE_WORDS - 1 :]
             cuts += [len(text)] if CERTAIN_CLAUSE_END.search(text) else []
         markup = [(found.start(), found.end()) for found in MARKUP.finditer(text)]
+        first_word = next((at for at, each in enumerate(text) if each.isalnum()), len(text))
         for cut in sorted(cuts):
-            if _has_words(text[:cut]) and not any(start < cut <= end for start, end in markup):
+            if cut > first_word and not any(start < cut <= end for start, end in markup):
                 return cut
         return len(text) if len(text) == LONGEST_MARKUP_CHARACTERS else None
+
+
+def _is_ending(text: str, at: int) -> bool:
+    start = max(text.rfind("\n", 0, at + 1) + 1, at - LOOK_BACK_CHARACTERS)
+    return text[at] != "." or not NOT_AN_ENDING.search(text, start, at + 1)
 
 
 def _has_words(text: str) -> bool:

@@ -13,7 +13,9 @@ NO_QUESTION = "The user is being asked for the question."
 LOOK_BACK = 24
 BACKGROUND_MESSAGES, BACKGROUND_CHARACTERS = 4, 300
 
-START = r"(?:^|(?<=[.,;:!?]))\s*(?:(?:um|uh|oh|ok|okay|well|so|and|but|now|no|actually|just)\b\W*)*"
+FILLER = r"(?:um|uh|oh|ok|okay|well|so|and|but|now|no|actually|just)\b\W*"
+START = rf"(?:^|(?<=[.,;:!?]))\s*(?>(?:{FILLER}){{0,8}})"
+"""Few fillers, and none given back, or a long run of them takes hours to match."""
 POLITE = r"(?:(?:please|(?:can|could|would|will) (?:you|we|i)|i(?:'d| would) like|i want|i need|you to|to|let's|just|maybe) )*"  # noqa: E501
 OF_YOU = r"(?:(?:please|just|(?:can|could|would|will) you|i(?:'d| would) like you to|i (?:want|need) you to) )*"  # noqa: E501
 PANEL = r"(?:the|your|a|that) (?:panel|symposium|experts|consultation|second opinion|research)"

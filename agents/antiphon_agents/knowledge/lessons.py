@@ -96,7 +96,7 @@ class Lessons:
         self, result: ResearchResult, retrieved: list[Passage], question: str
     ) -> str:
         """The long one, if the passages bear that out too."""
-        final = re.sub(r" +(?=[.,;]|$)", "", CITATION.sub("", result.final))
+        final = re.sub(r"(?<! ) +(?=[.,;]|$)", "", CITATION.sub("", result.final))
         known = "\n".join([question, *map(text_of, retrieved[:MOST_EVIDENCE])])
         is_borne_out = (
             self.can_judge

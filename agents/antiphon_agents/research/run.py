@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 PLAN_SHARE, RESEARCH_SHARE = 0.2, 0.8
 FEWEST_ANGLES, MOST_ANGLES = 2, 4
 MOST_LIBRARIES, INDEXING_SECONDS = 5, 60
-MARKUP = re.compile(r"(?m)^\s*(?:[-*]|#+) |\*\*|`")
+MARKUP = re.compile(r"(?m)^[ \t]*(?:[-*]|#+) |\*\*|`")
 NOT_FOUND = "I could not find that in my sources."
 
 
@@ -69,7 +69,7 @@ class Run:
             lambda m: m[0] * all(0 < n <= len(sources) for n in numbers_in(m)), final
         )
         spoken = two_sentences(
-            re.sub(r"\s+(?=[.,;])", "", MARKUP.sub("", CITATION.sub("", spoken)))
+            re.sub(r"(?<!\s)\s+(?=[.,;])", "", MARKUP.sub("", CITATION.sub("", spoken)))
         )
         phases, shortfall = self._proceedings.phases, self._proceedings.shortfall
         timings = {phase.label: phase.seconds for phase in phases}
