@@ -24,7 +24,7 @@ SUFFIXES = (
 )
 LONGEST_PASSAGE = 700
 HTML = re.compile(
-    rb"(?is)(?:\xef\xbb\xbf)?\s*(?:<\?xml.*?>\s*|<!--.*?-->\s*)*<(?:!doctype html|html|head|body)"
+    rb"(?is)(?:\xef\xbb\xbf)?\s*(?><\?xml.*?>\s*|<!--.*?-->\s*)*<(?:!doctype html|html|head|body)"
 )
 BLOCKS = "p div li tr dt dd pre br blockquote section article table"
 
@@ -132,7 +132,7 @@ def _packed(blocks: Iterable[Block]) -> Iterator[Block]:
         place, text = (unicodedata.normalize("NFKC", each) for each in (written_place, written))
         passage = ""
         for piece in _pieces(text.replace("\0", "")):
-            if passage and len(passage) + len(piece) > LONGEST_PASSAGE:
+            if passage and len(passage) + len(piece) >= LONGEST_PASSAGE:
                 yield place, passage
                 passage = ""
             passage = f"{passage}\n{piece}".strip("\n")

@@ -6,7 +6,9 @@ from collections.abc import Collection
 from decimal import Decimal
 
 CONCLUSION = re.compile(r"\banswer(?:[*_ ]*:| is\b:?)[*_\s]*(.+)", re.IGNORECASE)
-SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)\s+(?![a-z])|(?<=[。！？])|\s*\n\s*")
+SENTENCE_BREAK = re.compile(
+    r"(?<=[.!?])(?<!\b[A-Z]\.)\s+(?![a-z])|(?<=[。！？])|(?:(?<!\s)\s+)?\n\s*"
+)
 NUMBER = re.compile(r"(?:(?<![\w)])-)?\d+(?:,\d{3})*(?:\.\d+)?")
 DEFINITE = re.compile(r"(yes|no|-?[\d.]+)(?: \w+)?")
 
@@ -30,7 +32,8 @@ def stance(writeup: str) -> str:
 
 
 def plain_number(text: str) -> str:
-    return f"{Decimal(text.replace(',', '')).normalize():f}"
+    whole, _, fraction = f"{Decimal(text.replace(',', '')):f}".partition(".")
+    return f"{whole}.{fraction.rstrip('0')}".rstrip(".")
 
 
 def are_unanimous(writeups: Collection[str]) -> bool:
