@@ -14,7 +14,8 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from ..errors import ConfigError, first_line, suggest
 
-JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?", re.IGNORECASE)
+JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?", re.IGNORECASE | re.ASCII)
+NO_TEXT = re.compile(r"[\0\ud800-\udfff]")
 FIXES = {
     "missing": "This key is required. Add it",
     "list_type": "Write a list, with a dash before each entry",
@@ -64,6 +65,9 @@ class _TextLoader(yaml.SafeLoader):
 
     def construct_scalar(self, node: Any) -> Any:
         text = super().construct_scalar(node)
+        if found := NO_TEXT.search(text):
+            problem = f"{found[0]!r} is no character. Put text with a backslash in single quotes"
+            raise yaml.MarkedYAMLError(None, None, problem, node.start_mark)
         return text if getattr(node, "style", None) else _Unquoted(text)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
@@ -115,8 +119,12 @@ def read_yaml(file: Path, shape: type[Shape]) -> Shape:
         raise ConfigError(f"{file}, line {line}: {error.problem}.{fix * is_syntax}") from None
     except (yaml.YAMLError, OSError, RecursionError) as error:
         raise ConfigError(f"Cannot read {file} as UTF-8 text: {first_line(error)}.") from None
+    except Exception as error:  # PyYAML raises every kind for these
+        raise ConfigError(f"{file} has a wrong !!tag or \\escape: {first_line(error)}.") from None
     try:
         return shape.model_validate(data)
+    except RecursionError:
+        raise ConfigError(f"{file} has an *alias inside its own &anchor.") from None
     except pydantic.ValidationError as error:
         raise ConfigError("\n".join(_describe(file, each) for each in error.errors())) from None
 
@@ -130,6 +138,8 @@ def blaming(file: Path, key: str) -> Iterator[None]:
         if str(error).startswith(f"{file}: "):
             raise
         raise ConfigError(f"{file}: {key}: {error}") from error.__cause__
+    except (OSError, ValueError, RuntimeError) as error:  # as for a malformed path or URL
+        raise ConfigError(f"{file}: {key}: {first_line(error)}") from error
 
 
 def _describe(file: Path, error: ErrorDetails) -> str:

@@ -10,6 +10,7 @@ import httpx2
 
 from ..errors import ConfigError, ToolError, first_line
 from ..fetch import read_body
+from ..schemas import Schema
 from .function import Tool, ToolOptions
 
 LARGEST_ANSWER_BYTES = 256 * 2**10
@@ -26,7 +27,7 @@ def webhook(
     """Arguments fill the URL's {placeholders}. The rest go in the query of a GET, else as JSON."""
     if not re.match(r"https?://[^/{}]+(/|$)", url):
         raise ConfigError("The url must begin with http:// or https:// and a fixed host.")
-    schema = {"type": "object", **(parameters or {})}
+    schema = Schema({"type": "object", **(parameters or {})}).json
     if parameters and schema.keys() - {"type"} and "properties" not in schema:
         raise ConfigError("`parameters` is a JSON Schema. Put each parameter under `properties`.")
     placed = PLACEHOLDER.findall(url)
