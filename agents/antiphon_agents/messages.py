@@ -1,6 +1,5 @@
 """What a thread is made of."""
 
-import json
 import secrets
 import time
 from collections.abc import Iterable
@@ -8,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
+
+from pydantic_core import from_json
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -98,7 +99,7 @@ class ToolUse:
     @classmethod
     def of(cls, call: ToolCall, result: ToolResult) -> Self:
         with suppress(ValueError):
-            return cls(call.name, json.loads(call.arguments or "{}"), result.output)
+            return cls(call.name, from_json(call.arguments or "{}"), result.output)
         return cls(call.name, call.arguments, result.output)
 
 

@@ -6,6 +6,8 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import suppress
 from typing import Any
 
+from pydantic_core import from_json
+
 from ..errors import ModelError
 from ..media import split_data_url
 from ..messages import Image, Part, Thought, ToolCall, ToolResult, words
@@ -160,7 +162,7 @@ def _id(call_id: str) -> str:
 
 def _input(arguments: str) -> Json:
     with suppress(ValueError):
-        if isinstance(value := json.loads(arguments), dict):
+        if isinstance(value := from_json(arguments), dict):
             return value
     return {}
 

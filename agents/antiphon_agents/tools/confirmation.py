@@ -1,9 +1,10 @@
 """Tools that need the user's yes. It is read from the thread, and no model has a say in it."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+
+from pydantic_core import from_json
 
 from ..messages import ASKS_CONFIRMATION, INTERRUPTED, Message, ToolCall, new_id
 from .function import Tool
@@ -67,7 +68,7 @@ def confirmed_again(call: ToolCall, history: Sequence[Message], tools: Mapping[s
 
 def _arguments(call: ToolCall) -> object:
     try:
-        return json.loads(call.arguments or "{}")
+        return from_json(call.arguments or "{}")
     except ValueError:
         return call.arguments
 
