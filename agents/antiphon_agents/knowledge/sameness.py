@@ -51,6 +51,7 @@ def ask_the_same(one: str, other: str) -> bool:
         and {form_of(one), form_of(other)} != {"open", "yes or no"}
         and not any(_clash(one, other, kinds) for kinds in CONTRASTS)
         and not _swap_roles(_plain(one), _plain(other))
+        and not _swap_roles(_plain(other), _plain(one))
     )
 
 
@@ -120,7 +121,7 @@ def _swap_roles(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
         (after, link, before) in _links(other) - _links(one) for before, link, after in _links(one)
     ):
         return True
-    if _turns_passive(one, other) or _turns_passive(other, one):
+    if _turns_passive(one, other):
         return True
     ours, theirs = _roles(one), _roles(other)
     if any(role != theirs.get(concept, role) for concept, role in ours.items()):
