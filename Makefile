@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 NODE_TESTS := tests
 
-.PHONY: run test lint benchmark
+.PHONY: run test test-install lint benchmark
 
 # make run ARGS="examples/support.py --port 9000"
 run: .venv/installed
@@ -14,9 +14,13 @@ test: .venv/installed-dev $(NODE_TESTS)/node_modules
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-	$(BIN)/pytest --numprocesses 4 --dist worksteal --ignore tests/real_models
+	$(BIN)/pytest --numprocesses 4 --dist worksteal --ignore tests/real_models --ignore tests/installing
 	$(BIN)/pytest tests/real_models
 endif
+
+# Installs afresh, from a wheel and from git, with python3.11 and python3.13. It needs the network.
+test-install: .venv/installed-dev
+	$(BIN)/pytest tests/installing $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,21 +1,17 @@
 """OpenAI's Python SDK, unchanged, against the whole embedded stack."""
 
 import asyncio
-import base64
-import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import openai
 
 from antiphon_pipeline.speech.base import LONGEST_TRANSCRIPTION_SECONDS, RATE, Hints
 from benchmarks.words import word_errors, words
+from tests.installing.steps import QUESTION, build_wheel, check_it_answers_aloud
 from tests.support import needs
 from tests.support.process import serve_command
 from tests.support.sdk import sdk_call
-
-PROJECT = Path(__file__).parents[2]
 
 
 async def test_a_recorded_caller_is_understood_and_answered_aloud(served, speech):
@@ -30,21 +26,11 @@ async def test_a_recorded_caller_is_understood_and_answered_aloud(served, speech
 
 
 async def test_a_built_wheel_serves_a_call_with_no_network(served, speech, tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
-    await asyncio.to_thread(subprocess.run, build, cwd=PROJECT, check=True)
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
+    zipfile.ZipFile(await asyncio.to_thread(build_wheel, tmp_path)).extractall(tmp_path)
     command = [sys.executable, "-m", "antiphon_gateway"]  # the working folder comes first
-    question = await speech.default_voice.synthesize("What is the capital of France?", 1, 0)
+    question = await speech.default_voice.synthesize(QUESTION, 1, 0)
     with serve_command(command, tmp_path, HF_HUB_OFFLINE="1") as process:
-        async with sdk_call(process.url, process.key, max_output_tokens=30) as caller:
-            await caller.detect_turns(None)
-            audio = base64.b64encode(question.samples.tobytes()).decode()
-            await caller.send("input_audio_buffer.append", audio=audio)
-            await caller.send("input_audio_buffer.commit")
-            await caller.send("response.create")
-            assert await caller.reply()
-    assert "capital" in caller.turns[0]
-    assert caller.audio.waveform.std() > 0.02
+        await check_it_answers_aloud(process, question.samples.tobytes())
     assert (tmp_path / "antiphon_web/static/index.html").exists()
 
 
