@@ -27,8 +27,8 @@ class PostgreSql:
     def crash(self):
         self.run("pg_ctl", "-D", "data", "-m", "immediate", "stop")
 
-    def run(self, program, *arguments):
-        command, where = [self._programs / program, *arguments], {"cwd": self._folder}
+    def run(self, program, *arguments, given=None):
+        command, where = [self._programs / program, *arguments], {"cwd": self._folder, "input": given}
         return subprocess.check_output(command, user=self._user, text=True, **where)
 
 

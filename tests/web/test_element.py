@@ -3,8 +3,9 @@
 import asyncio
 import gzip
 import re
+import sqlite3
 import subprocess
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import pytest
@@ -166,7 +167,8 @@ async def test_after_the_network_goes_silent_the_thread_continues_and_no_text_is
     assert shown[-4:] == ["Welcome.", "hello there", "Noted.", "And the weather?"]
 
 
-async def test_a_webrtc_call_outlives_a_restart_and_its_question_is_answered():
+@pytest.mark.parametrize("is_stored", [True, False])
+async def test_a_webrtc_call_outlives_a_restart_and_its_question_is_answered(is_stored):
     async with open_gateway(helper([60])) as client:
         port = int(client.url.rpartition(":")[2])
         visiting = in_call(client)
@@ -174,11 +176,14 @@ async def test_a_webrtc_call_outlives_a_restart_and_its_question_is_answered():
         await say(page, "hello there")
         await expect(state(page)).to_have_text("Thinking…")
     await expect(state(page)).to_have_text("Reconnecting…")
+    if not is_stored:  # as when the gateway is killed just after the turn
+        with closing(sqlite3.connect(".antiphon/antiphon.db")) as database, database:
+            assert database.execute("DELETE FROM antiphon_messages").rowcount
     async with open_gateway(agent := helper("Back."), port=port) as client:
         await expect(lines(page)).to_have_text(["You: hello there", "Agent: Back."])
         assert await outcomes(client) == [("webrtc", "lost"), ("webrtc", None)]
         await visiting.__aexit__(None, None, None)
-    assert agent.model.shown()[-1] == ("user", "hello there")
+    assert [text for role, text in agent.model.shown() if role == "user"] == ["hello there"]
 
 
 @on_each_transport

@@ -63,7 +63,7 @@ export class Call extends EventTarget {
     this.#connection = new Connection(this.#options, this.#sound, {
       onOpen: () => this.#greetConnection(),
       onEvent: (event) => this.#follow(event),
-      onDrop: () => this.#interrupt("reconnecting"),
+      onDrop: () => this.#followDrop(),
       onFailure: (error) => this.#end(error.code === "call_ended" ? null : error),
     });
     this.#setSpoken(voice);
@@ -90,6 +90,7 @@ export class Call extends EventTarget {
     const id = `item_${randomId()}`;
     this.#unconfirmedTexts.set(id, text);
     this.#lines.put(id, "user", { text, final: true });
+    this.#sendQuietly("response.cancel");
     this.#deliverText(id);
   }
 
@@ -177,7 +178,6 @@ export class Call extends EventTarget {
 
   #deliverText(id) {
     const content = [{ type: "input_text", text: this.#unconfirmedTexts.get(id) }];
-    this.#sendQuietly("response.cancel");
     this.send({ type: "conversation.item.create", event_id: id, item: { id, type: "message", role: "user", content } });
   }
 
@@ -204,6 +204,13 @@ export class Call extends EventTarget {
     const stream = this.#sound?.microphone;
     stream?.getAudioTracks().forEach((track) => (track.enabled = !this.#isMuted));
     this.#connection?.setMicrophone(this.#options.pushToTalk && !this.#isTalking ? null : stream);
+  }
+
+  // A gateway that was killed may not have stored the last turn. One that has it refuses its id.
+  #followDrop() {
+    this.#interrupt("reconnecting");
+    const turn = this.#lines.unanswered;
+    if (turn) this.#unconfirmedTexts.set(turn.id, turn.text);
   }
 
   #interrupt(state) {

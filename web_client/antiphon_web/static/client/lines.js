@@ -10,6 +10,11 @@ export class Lines {
     this.#onChange = onChange;
   }
 
+  get unanswered() {
+    const last = [...this.#lines.values()].findLast(({ text, interrupted }) => text && !interrupted);
+    return last?.role === "user" ? last : null;
+  }
+
   follow(event) {
     const { type, item, item_id: id } = event;
     if (type === `${TRANSCRIPTION}.delta`) this.#append(id, "user", event.delta);
