@@ -9,6 +9,7 @@ from typing import TypeVar
 import anyio.to_thread
 import puremagic
 
+from .environment import user_path
 from .errors import InputError
 from .fetch import fetch
 from .messages import Audio, Image
@@ -54,7 +55,7 @@ def _read(source: str | Path) -> bytes:
     try:
         if str(source).startswith("data:"):
             return base64.b64decode(split_data_url(source)[1])
-        with Path(source).expanduser().open("rb") as file:
+        with user_path(source).open("rb") as file:
             return file.read(LARGEST_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {source}: {error.strerror}.") from None

@@ -12,6 +12,7 @@ import platformdirs
 from filelock import FileLock
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
+from .environment import user_path
 from .errors import ConfigError, first_line
 
 logger = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ Install = Callable[[Path, Path], None]
 
 def cache_dir() -> Path:
     chosen = os.environ.get("ANTIPHON_CACHE_DIR") or platformdirs.user_cache_dir("antiphon")
-    return Path(chosen).expanduser() / "models"
+    return user_path(chosen) / "models"
 
 
 def cached(name: str, build: Callable[[Path], None]) -> Path:

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, HttpUrl, IPvAnyAddress, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from antiphon_agents import ConfigError
+from antiphon_agents.environment import user_path
 from antiphon_agents.storage.data_dir import DEFAULT_DATA_DIR
 from antiphon_pipeline.speech.loading import DEFAULT_TTS, Vad
 
@@ -96,7 +97,7 @@ class Settings(BaseSettings, Limits, PhoneSettings):
     @pydantic.field_validator("data_dir")
     @classmethod
     def _expand_home(cls, value: Path) -> Path:
-        return value.expanduser()
+        return user_path(value)
 
 
 def load_settings(**given: Any) -> Settings:

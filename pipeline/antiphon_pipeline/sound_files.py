@@ -8,6 +8,7 @@ import av
 import numpy as np
 
 from antiphon_agents import InputError
+from antiphon_agents.environment import user_path
 
 from .audio import Audio
 
@@ -62,7 +63,7 @@ class SoundWriter:
 def check_sound_name(file: Path) -> None:
     if file.suffix.lower() not in SUFFIXES:
         raise InputError(f"The name {file} should end in one of: {', '.join(SUFFIXES)}.")
-    if not file.expanduser().parent.is_dir():
+    if not user_path(file).parent.is_dir():
         raise InputError(f"There is no folder {file.parent}.")
 
 
@@ -74,6 +75,6 @@ def save_sound(audio: Audio, file: Path) -> None:
         assert isinstance(stream, av.AudioStream)
         writer.mux([*stream.encode(audio.to_frame()), *stream.encode(None)])
     try:
-        file.expanduser().write_bytes(data.getvalue())
+        user_path(file).write_bytes(data.getvalue())
     except OSError as error:
         raise InputError(f"Cannot write {file}: {error.strerror}.") from None

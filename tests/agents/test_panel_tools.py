@@ -41,14 +41,14 @@ async def test_each_member_has_a_workspace_of_its_own_for_the_whole_run():
         ("import subprocess", "ModuleNotFoundError"),
         ("print('so far')\nwhile True: pass", "so far\nTimeoutError"),
         ("kept = ['x' * 10**7 + str(n) for n in range(100)]", "MemoryError"),
-        ("while True: print('x' * 1000)", "MemoryError"),
+        ("while True: print('x' * 100_000)", "MemoryError"),
         ("for n in range(20): open(str(n), 'w').write('x' * 10**6)", "OSError"),
         ("def f(:", "."),
     ],
 )
 async def test_code_reaches_nothing_of_the_host_and_has_limits(code, words, monkeypatch):
     monkeypatch.setenv("SECRET", "hidden")
-    monkeypatch.setattr(sandbox, "SECONDS", 1.0 if "pass" in code else 30)
+    monkeypatch.setattr(sandbox, "SECONDS", 2.0 if "while True" in code else 30)
     (secret := Path("secret.txt").resolve()).write_text("hidden")
     workspace = Workspace()
     with pytest.raises(ToolError, match=words) as raised:

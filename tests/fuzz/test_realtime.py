@@ -14,7 +14,8 @@ from antiphon_agents import Agent, InputError
 from antiphon_agents.transcription import decode_sound
 from antiphon_gateway.api.paging import PageQuery
 from antiphon_gateway.errors import ApiError, read_object
-from antiphon_gateway.realtime.client_events import parse_event
+from antiphon_gateway.limits import Limits
+from antiphon_gateway.realtime.client_events import parse_event, read_event
 from antiphon_gateway.realtime.session import Rules, call_options, describe
 from antiphon_pipeline.audio import Decoder, Encoder, Encoding, join
 from antiphon_pipeline.sound_files import SoundWriter
@@ -32,14 +33,17 @@ ECHOED_UNREAD = dict.fromkeys(["reasoning", "tracing", "truncation"])
 @seeded()
 @given(WELL_FORMED)
 def test_a_valid_event_is_read(text):
-    assert parse_event(read_object(text), len(text)).type == json.loads(text)["type"]
+    assert (
+        parse_event(read_event(text, Limits()), len(text), Limits()).type
+        == json.loads(text)["type"]
+    )
 
 
 @seeded(100)
 @given(MALFORMED)
 def test_any_other_event_is_read_or_gets_an_error_that_can_be_sent(text):
     try:
-        parse_event(read_object(text), len(text))
+        parse_event(read_event(text, Limits()), len(text), Limits())
     except ApiError as error:
         assert error.status == 400
         assert json.loads(to_json(error.body))["message"]

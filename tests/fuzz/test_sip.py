@@ -16,7 +16,6 @@ from antiphon_gateway.network import as_address
 from antiphon_gateway.phone.exchange import LONGEST_NUMBER, number_in
 from antiphon_gateway.phone.jitter import JitterBuffer
 from antiphon_gateway.phone.keypad import KEYS
-from antiphon_gateway.phone.settings import PhoneSettings
 from antiphon_gateway.phone.sip.access import Access
 from antiphon_gateway.phone.sip.leg import Leg
 from antiphon_gateway.phone.sip.party import Party, bare_uri
@@ -24,6 +23,7 @@ from antiphon_gateway.phone.sip.rtp import RtpLine
 from antiphon_gateway.phone.sip.sdp import ENCODINGS, Negotiation, Terms
 from antiphon_gateway.phone.sip.transactions import Incoming, Transactions
 from antiphon_gateway.phone.sip.wire import Peer, Wire
+from antiphon_gateway.settings import Settings
 from antiphon_pipeline.audio import Audio
 
 from .inputs import ODD_NUMBERS, chunked, one_of, run, seeded, spliced, unicode_texts
@@ -164,7 +164,7 @@ def proof(nonce, password):
 @seeded(60)
 @given(spliced(st.just(proof("NONCE", "wrong")), SIP_PIECES), SIP_PIECES)
 def test_only_the_password_and_a_fresh_nonce_of_ours_admit_a_caller(guess, stray):
-    access = Access(PhoneSettings(sip_username="ada", sip_password="right"))
+    access = Access(Settings(sip_username="ada", sip_password="right"))
 
     def knock(authorization):
         """Our refusal, if there is one."""

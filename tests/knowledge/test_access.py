@@ -72,7 +72,7 @@ async def test_on_the_bridge_the_model_asks_for_research():
         assert (await caller.reply()).endswith(TOLD)
         await learned(caller.client)
         await caller.write("And again?")
-        assert await caller.reply() == TOLD
+        assert (await caller.reply()).removeprefix("One moment, please. ") == TOLD
 
 
 async def test_the_routes():

@@ -14,7 +14,6 @@ from contextlib import chdir, closing
 from pathlib import Path
 from unittest.mock import patch
 
-
 from fastapi.responses import PlainTextResponse
 
 from antiphon_agents import Agent, tool

@@ -28,7 +28,10 @@ class PostgreSql:
         self.run("pg_ctl", "-D", "data", "-m", "immediate", "stop")
 
     def run(self, program, *arguments, given=None):
-        command, where = [self._programs / program, *arguments], {"cwd": self._folder, "input": given}
+        command, where = (
+            [self._programs / program, *arguments],
+            {"cwd": self._folder, "input": given},
+        )
         return subprocess.check_output(command, user=self._user, text=True, **where)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..agent import Agent
+from ..environment import user_path
 from ..errors import ConfigError, suggest
 from ..memory.summarizer import Summarizer
 from ..memory.window import SlidingWindow
@@ -22,7 +23,7 @@ from .yaml_file import blaming, read_yaml
 
 def load_agents(file: str | Path) -> dict[str, Agent]:
     """The agents in an antiphon.yaml or a Python file, by name. The first is the default."""
-    file = Path(file).expanduser()
+    file = user_path(file)
     if not file.is_file():
         raise ConfigError(f"There is no file {file}.")
     if file.suffix.lower() in (".yaml", ".yml"):

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..agent import Agent
+from ..environment import user_path
 from ..errors import ConfigError, suggest
 from ..models.providers import Endpoint, ModelChoice, check_model_name
 from ..symposium.members import CHAT, EXECUTION, Member
@@ -104,7 +105,7 @@ class PanelReader:
         return kind
 
     def _beside(self, name: str) -> "PanelReader":
-        file = self._file.parent / Path(name.replace("\\", "/")).expanduser()
+        file = self._file.parent / user_path(name.replace("\\", "/"))
         return PanelReader(file, self._agents.values(), self._outer)
 
 

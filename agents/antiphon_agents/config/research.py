@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from ..environment import user_path
 from ..errors import ConfigError
 from ..knowledge.files import is_url
 from ..research.angles import Angle
@@ -46,6 +47,4 @@ def _source(entry: str | McpSourceEntry, folder: Path) -> Any:
 
 
 def _place(written: str, folder: Path) -> str:
-    return (
-        written if is_url(written) else str(folder / Path(written.replace("\\", "/")).expanduser())
-    )
+    return written if is_url(written) else str(folder / user_path(written.replace("\\", "/")))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from ..environment import user_path
 from ..errors import ConfigError
 
 UNWANTED_FOLDERS = ("node_modules", "__pycache__", "__MACOSX", "site-packages")
@@ -16,7 +17,7 @@ def is_url(location: str) -> bool:
 
 
 def root_of(given: str | Path) -> str:
-    return str(given) if is_url(str(given)) else str(Path(given).expanduser().resolve())
+    return str(given) if is_url(str(given)) else str(user_path(given).resolve())
 
 
 def existing_root(given: str | Path) -> str:

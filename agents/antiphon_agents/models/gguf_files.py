@@ -9,6 +9,7 @@ import gguf
 from numpy.typing import NDArray
 
 from .. import model_cache
+from ..environment import user_path
 from ..errors import ConfigError
 from ..weights import as_float32, is_checkpoint_file, read_json, read_weights
 
@@ -19,7 +20,7 @@ PREFERRED_QUANTIZATIONS = ("q4_k_m", "q8_0", "")
 
 def find_gguf(name: str) -> Path:
     """`name` is a GGUF file, a checkpoint's folder, or a hub repository of either kind."""
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.is_file():
         return path
     if any(path.glob("*.safetensors")):

@@ -11,6 +11,7 @@ from ctranslate2.specs import WhisperSpec
 from tokenizers import Tokenizer
 
 from .. import model_cache
+from ..environment import user_path
 from ..errors import ConfigError
 from ..weights import as_float32, is_checkpoint_file, read_json, read_weights
 
@@ -19,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 def find_whisper(name: str) -> Path:
     """`name` is a folder or a hub repository, holding a CTranslate2 build or a checkpoint."""
-    path = Path(name).expanduser()
+    path = user_path(name)
     if (path / "model.bin").exists():
         return path
     if any(path.glob("*.safetensors")):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
+from ..environment import user_path
 from ..errors import ConfigError
 from ..models.providers import ModelChoice
 from .angles import TECHNICAL, Angle, Depth, check_choice
@@ -33,7 +34,7 @@ class Research:
         if not self.angles or len({angle.name for angle in self.angles}) < len(self.angles):
             raise ConfigError("Research needs at least one angle, each with a name of its own.")
         for folder in filter(None, (self.project, *self.repositories)):
-            if not Path(folder).expanduser().is_dir():
+            if not user_path(folder).is_dir():
                 raise ConfigError(f"There is no folder {folder}.")
         for name in ("deadline", "token_budget"):
             if (limit := getattr(self, name)) is not None and not limit > 0:

@@ -3,13 +3,14 @@
 import os
 from pathlib import Path
 
+from ..environment import user_path
 from ..errors import ConfigError
 
 DEFAULT_DATA_DIR = Path(".antiphon")
 
 
 def data_dir_from_environment() -> Path:
-    return Path(os.getenv("ANTIPHON_DATA_DIR") or DEFAULT_DATA_DIR).expanduser()
+    return user_path(os.getenv("ANTIPHON_DATA_DIR") or DEFAULT_DATA_DIR)
 
 
 def make_data_dir(folder: Path) -> Path:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..agent import Agent
+from ..environment import user_path
 from ..errors import ConfigError, InputError
 from ..models.providers import ModelChoice
 from ..runtime import current_runtime, run_blocking
@@ -64,7 +65,7 @@ class Symposium:
         """`agents` are the application's, which members may name."""
         from ..config.panels import PanelReader
 
-        return PanelReader(Path(file).expanduser(), agents).read_symposium()
+        return PanelReader(user_path(file), agents).read_symposium()
 
     @classmethod
     def load(
@@ -79,7 +80,7 @@ class Symposium:
         """As YAML, by default in the data folder under its group and name."""
         from ..config.saved_panels import save
 
-        return save(self, Path(file).expanduser() if file else None)
+        return save(self, user_path(file) if file else None)
 
     def invoke(self, task: Question, *, on_progress: Listener | None = None) -> SymposiumResult:
         return run_blocking(partial(self.ainvoke, task, on_progress=on_progress))

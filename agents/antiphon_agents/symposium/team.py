@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from ..agent import Agent
+from ..environment import user_path
 from ..errors import ModelError
 from ..models.providers import ModelChoice
 from ..runtime import run_blocking
@@ -38,7 +39,7 @@ class Team:
     def from_yaml(cls, file: str | Path, *, agents: Iterable[Agent] = ()) -> "Team":
         from ..config.panels import PanelReader
 
-        return PanelReader(Path(file).expanduser(), agents).read_team()
+        return PanelReader(user_path(file), agents).read_team()
 
     def invoke(self, task: Question) -> Contribution:
         return run_blocking(partial(self.ainvoke, task))

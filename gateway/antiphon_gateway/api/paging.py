@@ -2,12 +2,13 @@
 
 import base64
 from collections.abc import Sequence
+from typing import Annotated
 
 from pydantic import BaseModel, Field, TypeAdapter
 
 from ..errors import ApiError, Json
 
-CURSOR = TypeAdapter(tuple[float, str])
+CURSOR = TypeAdapter(tuple[float, Annotated[str, Field(pattern=r"^[^\x00]*$")]])
 
 
 class PageQuery(BaseModel, extra="forbid"):

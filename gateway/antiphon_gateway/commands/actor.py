@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from antiphon_agents import InputError
+from antiphon_agents.environment import user_path
 from antiphon_agents.transcription import decode_sound
 from antiphon_pipeline.audio import Audio
 
@@ -160,7 +161,7 @@ class Actor:
 
 def read_sound(file: Path) -> Audio:
     try:
-        return Audio.from_waveform(decode_sound(file.expanduser().read_bytes(), RATE), RATE)
+        return Audio.from_waveform(decode_sound(user_path(file).read_bytes(), RATE), RATE)
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
     except InputError as error:

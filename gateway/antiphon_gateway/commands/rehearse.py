@@ -11,6 +11,7 @@ import typer
 
 from antiphon_agents import ConfigError
 from antiphon_agents.config.yaml_file import read_yaml
+from antiphon_agents.environment import user_path
 from antiphon_agents.errors import suggest
 from antiphon_pipeline.audio import Audio, Decoder, Encoding
 
@@ -66,7 +67,7 @@ def rehearse(
 
 
 def _beside(file: Path, written: str) -> Path:
-    return file.parent / Path(written.strip().replace("\\", "/")).expanduser()
+    return file.parent / user_path(written.strip().replace("\\", "/"))
 
 
 async def _run_all(

@@ -59,7 +59,7 @@ def number_in(address: str) -> str:
     """A number as it is, or the user in a SIP or tel address."""
     found = re.match(r"(?i)sips?:([^@;]*)[^@]*@|tel:([^;]*)|sips?:", address.strip())
     user = unquote(found[1] or found[2] or "") if found else address
-    return plain_number(user[:LONGEST_NUMBER])
+    return plain_number("".join(filter(str.isprintable, user[:LONGEST_NUMBER])))
 
 
 class Exchange:

@@ -175,6 +175,7 @@ class Call:
             case client.CommitAudio():
                 await self.engine.commit_input()
             case client.ClearAudio():
+                self._decoder = Decoder(self._decoder.encoding)  # it may hold half a sample
                 self.engine.clear_input()
                 self._reporter.send("input_audio_buffer.cleared")
             case client.SessionUpdate():

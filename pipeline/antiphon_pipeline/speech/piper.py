@@ -8,6 +8,7 @@ import numpy as np
 import piper
 
 from antiphon_agents import model_cache
+from antiphon_agents.environment import user_path
 from antiphon_agents.errors import ConfigError
 from antiphon_agents.models.onnx import open_session
 from antiphon_agents.weights import read_json
@@ -55,7 +56,7 @@ def _find_voice(name: str) -> Path:
     if not name.endswith(".onnx"):
         folder = model_cache.from_hub(name, REPOSITORY, choose, model_cache.move_files)
         return folder / f"{name}.onnx"
-    file = Path(name).expanduser()
+    file = user_path(name)
     if not (file.is_file() and Path(f"{file}.json").is_file()):
         raise ConfigError(f"A Piper voice needs both {file} and {file}.json.")
     return file

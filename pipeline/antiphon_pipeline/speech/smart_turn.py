@@ -7,6 +7,7 @@ import numpy as np
 from faster_whisper.feature_extractor import FeatureExtractor
 
 from antiphon_agents import model_cache
+from antiphon_agents.environment import user_path
 from antiphon_agents.models.onnx import open_session
 
 from ..audio import Audio
@@ -39,7 +40,7 @@ def _find_model(name: str) -> Path:
         return sorted(file for file in files if file.endswith("-cpu.onnx"))[-1:]
 
     if name != "smart-turn":
-        return Path(name).expanduser()
+        return user_path(name)
     return next(
         model_cache.from_hub(name, REPOSITORY, newest, model_cache.move_files).glob("*.onnx")
     )

@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from ...environment import user_path
 from ...knowledge.files import files_in, version_of
 from ...knowledge.records import Passage
 from ...knowledge.terms import terms
@@ -24,7 +25,7 @@ MOST_PASSAGES, MOST_TERMS = 5, 24
 
 class Code:
     def __init__(self, folder: str | Path, kind: Kind) -> None:
-        self.kind, self._root = kind, Path(folder).expanduser().resolve()
+        self.kind, self._root = kind, user_path(folder).resolve()
 
     def search(self, query: str) -> list[Passage]:
         """The stretch of each file that has most of the query's rarer words."""
