@@ -1,6 +1,6 @@
 # From the project's root: docker build --file docker/Dockerfile --tag antiphon .
 FROM python:3.13-slim AS build
-ARG EXTRAS=postgresql,telemetry
+ARG EXTRAS=telemetry
 COPY . /source
 RUN python -m venv /opt/antiphon \
  && /opt/antiphon/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[$EXTRAS]"

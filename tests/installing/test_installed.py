@@ -70,11 +70,6 @@ def test_a_missing_extra_is_named(installed, extra):
     assert "Traceback" not in said
 
 
-def test_the_extra_for_postgresql_is_never_missing(installed):
-    """DBOS requires the driver. If it stops, this extra belongs with those above."""
-    run(installed / "python", "-c", "import psycopg")
-
-
 def test_no_extra_is_left_out_above():
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
-    assert {*project["optional-dependencies"]} == {*NEEDS_OF_EXTRAS, "postgresql", "dev"}
+    assert {*project["optional-dependencies"]} == {*NEEDS_OF_EXTRAS, "dev"}

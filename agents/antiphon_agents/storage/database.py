@@ -16,7 +16,6 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from ..errors import ConfigError, StorageError, first_line
-from ..extras import import_extra
 from .data_dir import DEFAULT_DATA_DIR, make_data_dir
 
 NOTICING_OUTAGES = {"connect_timeout": "5", "keepalives_idle": "5", "tcp_user_timeout": "10000"}
@@ -92,7 +91,6 @@ def _sqlite_in(data_dir: Path) -> sa.URL:
 
 
 def _open_postgresql(address: sa.URL) -> AsyncEngine:
-    import_extra("psycopg", "postgresql", "PostgreSQL")
     address = address.set(
         drivername="postgresql+psycopg", query={**NOTICING_OUTAGES, **address.query}
     )
