@@ -46,7 +46,7 @@ def decode_sound(data: bytes, rate: int = RATE) -> Any:
             io.BytesIO(data), "r", container_options={"format_whitelist": FORMATS}
         ) as file:
             layout = "stereo" if file.streams.audio[0].channels == 2 else "mono"
-            resampler = av.AudioResampler("fltp", layout, rate)
+            resampler = av.AudioResampler("fltp", layout, rate, threads=1)
             for frame in itertools.chain(file.decode(audio=0), [None]):
                 for resampled in resampler.resample(frame):
                     pieces.append(_mixed(np.nan_to_num(resampled.to_ndarray())))

@@ -80,7 +80,8 @@ class Resampler:
             self._source_rate, self._filter = audio.rate, None
         if audio.rate == self._rate or not len(audio.samples):
             return Audio(audio.samples, self._rate)
-        self._filter = self._filter or av.AudioResampler("s16", "mono", self._rate)
+        # By default it keeps an idle thread for each core, until the garbage collector comes.
+        self._filter = self._filter or av.AudioResampler("s16", "mono", self._rate, threads=1)
         return self._collect(self._filter.resample(audio.to_frame()))
 
     def flush(self) -> Audio:
