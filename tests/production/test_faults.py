@@ -206,3 +206,16 @@ async def test_a_transcriber_that_stalls_is_reported_and_the_next_turn_is_heard(
         await line.pause(2)
         await line.say("one two")
         assert await line.reply() == "Fine." and line.turns[-1] == "one two"
+
+
+async def test_a_nul_in_a_request_is_not_taken_for_an_outage(postgresql_server):
+    routes = {
+        "GET /api/v1/consultations?sessionId=%00": 400,
+        "GET /api/v1/consultations/%00": 404,
+        "POST /api/v1/consultations/%00/cancel": 404,
+        "GET /api/v1/calls?agent=%00": 400,
+        "POST /v1/realtime/calls/%00/hangup": 404,
+        "DELETE /api/v1/threads/%00": 404,
+    }
+    async with open_gateway(database_url=postgresql_server.create_database()) as client:
+        assert {r: (await client.request(*r.split())).status_code for r in routes} == routes

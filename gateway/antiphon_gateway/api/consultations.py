@@ -13,6 +13,7 @@ from ..bodies import read_body
 from ..consultations.described import Described
 from ..errors import ApiError, Json, validate
 from ..gateway import Gateway
+from ..realtime.shapes import Id
 from .paging import PageQuery
 from .phases import describe_phases
 
@@ -29,7 +30,7 @@ class NewConsultation(BaseModel, extra="forbid"):
 
 class ListQuery(PageQuery):
     status: Status | None = None
-    thread_id: str | None = Field(None, alias="sessionId")
+    thread_id: Id | None = Field(None, alias="sessionId")
 
 
 def consultation_routes(gateway: Gateway) -> APIRouter:
@@ -69,7 +70,8 @@ def consultation_routes(gateway: Gateway) -> APIRouter:
 
     @router.post("/{consultation_id}/cancel")
     async def cancel(consultation_id: str) -> Json:
-        await desk.cancel(consultation_id)
+        if await desk.find(consultation_id):
+            await desk.cancel(consultation_id)
         return await read(consultation_id)
 
     return router
