@@ -59,6 +59,15 @@ async def test_a_full_gateway_lets_a_caller_resume():
             await first.socket.wait_closed()
 
 
+async def test_a_resume_key_is_good_for_one_place():
+    async with open_gateway(max_calls=1) as client, AsyncExitStack() as stack:
+        await stack.enter_async_context(client.call(KEY, RESUME))
+        assert await client.refusal(await client.mint(antiphon={"thread_id": "other"}), RESUME)
+        together = [stack.enter_async_context(client.call(KEY, RESUME)) for _ in range(4)]
+        await asyncio.gather(*together)
+        assert len((await client.get("/api/v1/calls?status=live"))["data"]) == 1
+
+
 @pytest.mark.parametrize("kind", [SipPhone, Twilio])
 async def test_a_full_gateway_gives_phones_a_busy_signal(kind):
     async with (

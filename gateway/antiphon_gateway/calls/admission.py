@@ -44,26 +44,33 @@ async def admit(
     gateway: Gateway, grant: Grant, asked: Json, arrival: Arrival
 ) -> Callable[[Link], Call]:
     """The result opens the call, which the switchboard has to hold from then on."""
-    rules = await gateway.rules(grant, asked.get("model"))
-    gateway.capacity.check(rules.agent, arrival.resume_key)
-    with gateway.capacity.holding_place():
-        return await _prepare(gateway, grant, rules, asked, arrival)
+    rules, key = await gateway.rules(grant, asked.get("model")), arrival.resume_key
+    thread_id = _thread_wanted(grant, asked)
+    async with gateway.capacity.turn_of(key):
+        earlier = await _call_to_resume(gateway, grant, rules.agent, thread_id, key)
+        gateway.capacity.check(rules.agent, key if earlier else None)
+        with gateway.capacity.holding_place():
+            if earlier:  # we may not have noticed yet that its caller has gone
+                await gateway.switchboard.end(earlier, "resumed")
+            gateway.runtime.activate()
+            thread = await rules.agent.thread(earlier.thread_id if earlier else thread_id)
+            record = _new_record(gateway, grant, rules.agent, thread, arrival, earlier)
+            return await _prepare(gateway, grant, rules, asked, thread, record)
 
 
-async def _prepare(
-    gateway: Gateway, grant: Grant, rules: Rules, asked: Json, arrival: Arrival
-) -> Callable[[Link], Call]:
-    rules, agent = replace(rules, is_our_own=arrival.transport == "phone"), rules.agent
-    gateway.runtime.activate()
+def _thread_wanted(grant: Grant, asked: Json) -> str | None:
     additions = validate(Additions, asked.get("antiphon") or {}, "session", "antiphon")
     if not grant.is_operator and additions.thread_id not in (None, grant.thread_id):
         message = "A client secret reaches only the thread that it was minted for."
         raise ApiError("insufficient_permissions", message, "antiphon.thread_id", 403)
-    thread_id = additions.thread_id or grant.thread_id
-    earlier = await _call_to_resume(gateway, grant, agent, thread_id, arrival)
-    thread = await agent.thread(earlier.thread_id if earlier else thread_id)
+    return additions.thread_id or grant.thread_id
+
+
+async def _prepare(
+    gateway: Gateway, grant: Grant, rules: Rules, asked: Json, thread: Thread, record: CallRecord
+) -> Callable[[Link], Call]:
+    rules, agent = replace(rules, is_our_own=record.transport == "phone"), rules.agent
     session = rules.update(rules.update(rules.first_session(thread.id), grant.session), asked)
-    record = _new_record(gateway, grant, agent, thread, arrival, earlier)
     current_call.set(record.id)
     is_logged = await _log(gateway, record, agent)
     try:
@@ -85,12 +92,11 @@ async def _prepare(
 
 
 async def _call_to_resume(
-    gateway: Gateway, grant: Grant, agent: Agent, thread_id: str | None, arrival: Arrival
+    gateway: Gateway, grant: Grant, agent: Agent, thread_id: str | None, key: str | None
 ) -> CallRecord | None:
-    """It is ended first, since we may not have noticed yet that its caller has gone."""
-    if not arrival.resume_key:
+    if not key:
         return None
-    match = {"agent": agent.name, "resume_digest": digest_of(arrival.resume_key)}
+    match = {"agent": agent.name, "resume_digest": digest_of(key)}
     for logged in await gateway.call_log.page(1, None, **match):
         earlier = gateway.switchboard.latest(logged)
         if earlier.outcome in ("hung_up", "expired") or earlier.expires_at < time.time() + 1:
@@ -100,7 +106,6 @@ async def _call_to_resume(
             earlier.visitor or not grant.is_public
         )
         if is_recent and is_theirs:
-            await gateway.switchboard.end(earlier, "resumed")
             return earlier
     return None
 

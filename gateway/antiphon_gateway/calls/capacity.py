@@ -1,7 +1,9 @@
 """Whether there is room for another call, so that those in progress stay smooth."""
 
+import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from weakref import WeakValueDictionary
 
 from antiphon_agents import Agent
 from antiphon_pipeline.scheduler import Scheduler
@@ -20,6 +22,7 @@ class Capacity:
         self._limits, self._calls = limits, calls
         self._engines, self._scheduler = engines, scheduler
         self._places_held = 0
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @property
     def in_use(self) -> int:
@@ -37,6 +40,10 @@ class Capacity:
         needs_inference = agent and not self._engines.is_bridged(agent)
         if needs_inference and self._scheduler.delay > self._limits.max_queue_seconds:
             raise no_room("max_queue_seconds", "server_busy", "The speech models are too busy.")
+
+    def turn_of(self, resume_key: str | None) -> asyncio.Lock:
+        """Callers with one key come in one at a time, or all would take the same place."""
+        return self._turns.setdefault(resume_key, asyncio.Lock()) if resume_key else asyncio.Lock()
 
     @contextmanager
     def holding_place(self) -> Iterator[None]:
