@@ -42,6 +42,7 @@ class Chores:
         gateway = self._gateway
         await gateway.call_log.delete_recordings(calls.c.recorded_until < time.time())
         await gateway.auth.forget_expired()
+        await gateway.phone.tickets.forget_expired()
         await gateway.mail.discard_undeliverable()
         if days := gateway.settings.retention_days:
             await gateway.eraser.erase_older_than(days)

@@ -79,3 +79,13 @@ async def test_retention_deletes_what_is_old_and_not_in_use():
             assert await ids("/api/v1/threads") == {"revived", "busy"}
             assert await ids("/api/v1/calls") == {"busy"}
             assert await ids("/api/v1/consultations") == set()
+
+
+async def test_a_phone_ticket_that_nobody_takes_does_not_wait_for_the_next_call():
+    async with open_gateway() as client:
+        await client.gateway.ready()
+        for number, seconds in [("+15550100", 30), ("+15550199", -1)]:
+            await client.gateway.phone.tickets.leave(number, {"caller_number": number}, seconds)
+        await client.gateway._chores._tidy()
+        left = (await everything_stored(client))["antiphon_phone_tickets"]
+    assert "+15550100" in left and "+15550199" not in left

@@ -28,7 +28,8 @@ class Phone:
     def __init__(self, exchange: Exchange, database: Database) -> None:
         self._exchange, self._settings = exchange, exchange.settings
         self._settings.check_listeners()
-        self._steps = Steps(exchange, Tickets(database))
+        self.tickets = Tickets(database)
+        self._steps = Steps(exchange, self.tickets)
         self.carriers = (twilio := Twilio()), Telnyx(), Plivo()
         self._twilio_calls = TwilioCalls(twilio, self._steps)
         self.sip: Station | None = None

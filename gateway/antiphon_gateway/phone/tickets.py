@@ -15,10 +15,8 @@ class Tickets:
 
     async def leave(self, key: str, content: Json, seconds: float) -> None:
         row = {"digest": digest_of(key), "expires_at": time.time() + seconds, "content": content}
-        columns = phone_tickets.c
-        outdated = (columns.expires_at < time.time()) | (columns.digest == row["digest"])
         async with self._database.transaction() as connection:
-            await connection.execute(phone_tickets.delete().where(outdated))
+            await connection.execute(phone_tickets.delete().filter_by(digest=row["digest"]))
             await connection.execute(phone_tickets.insert().values(row))
 
     async def take(self, key: str) -> Json | None:
@@ -27,3 +25,8 @@ class Tickets:
         async with self._database.transaction() as connection:
             row = (await connection.execute(taking)).first()
         return row.content if row and row.expires_at > time.time() else None
+
+    async def forget_expired(self) -> None:
+        expired = phone_tickets.c.expires_at < time.time()
+        async with self._database.transaction() as connection:
+            await connection.execute(phone_tickets.delete().where(expired))
