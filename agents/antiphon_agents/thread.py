@@ -36,6 +36,7 @@ class Thread:
         self.notes: dict[str, Any] = {}
         """The library's own state, such as a summary."""
         self.setting_up = asyncio.Lock()
+        self.is_deleted = False
         self._store = store
         self._revision: str | None = None
         self._chores: dict[str, asyncio.Task[None]] = {}
@@ -220,7 +221,7 @@ class Threads:
         """Before a thread is deleted. Whoever still holds it carries on in memory only."""
         if thread := self._open.pop(thread_id, None):
             async with thread._storing:
-                thread._store = None
+                thread._store, thread.is_deleted = None, True
             self._recent = deque((each for each in self._recent if each is not thread), KEPT_OPEN)
 
     async def close(self) -> None:

@@ -89,3 +89,13 @@ async def test_a_phone_ticket_that_nobody_takes_does_not_wait_for_the_next_call(
         await client.gateway._chores._tidy()
         left = (await everything_stored(client))["antiphon_phone_tickets"]
     assert "+15550100" in left and "+15550199" not in left
+
+
+async def test_a_call_cannot_bring_its_deleted_thread_back_by_consulting():
+    async with open_gateway(recording_agent()) as client, client.call(KEY, "thread_id=t") as caller:
+        await caller.add_text("Where is the zebra?")
+        await client.gateway.runtime.threads.until_saved()
+        assert (await client.request("DELETE", "/api/v1/threads/t")).is_success
+        await caller.write("Think hard about this.", output_modalities=["text"])
+        await caller.reply()
+        assert "zebra" not in repr(await everything_stored(client))

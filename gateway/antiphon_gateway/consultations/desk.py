@@ -99,6 +99,8 @@ class Desk:
         )
         if recalled := await inquiry.recall():
             new = replace(new, status="completed", result=recalled, entry_id=recalled.entry_id)
+        if thread and thread.is_deleted:  # storing the consultation would bring it back
+            raise InputError("This thread has been deleted, so it can have no consultation.")
         await self.ledger.add(new)
         if thread and not (recalled and inquiry.in_call):  # where the tool that asked tells it
             thread.notes[AWAITED + key] = True
