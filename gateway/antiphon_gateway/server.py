@@ -39,8 +39,11 @@ class _Draining(uvicorn.Server):
         if sig == signal.SIGTERM and (drain := self.on_terminate):
             self.on_terminate = None
             drain()
-        else:
-            super().handle_exit(sig, frame)
+            return
+        if self.should_exit:  # requests in progress may have been given the rest of the drain time
+            for task in list(self.server_state.tasks):
+                task.get_loop().call_soon_threadsafe(task.cancel)
+        super().handle_exit(sig, frame)
 
 
 def create_server(gateway: Gateway) -> uvicorn.Server:
@@ -68,9 +71,10 @@ async def serve(gateway: Gateway, listener: socket.socket, on_ready: Callable[[]
     async def drain() -> None:
         deadline = loop.time() + gateway.settings.drain_seconds
         await gateway.drain()
-        # Requests in progress, such as tasks, have the rest of the time.
-        server.config.timeout_graceful_shutdown = max(SHUTDOWN_SECONDS, int(deadline - loop.time()))
-        server.should_exit = True
+        if not server.should_exit:  # requests in progress, such as tasks, have the rest of the time
+            left = int(deadline - loop.time())
+            server.config.timeout_graceful_shutdown = max(SHUTDOWN_SECONDS, left)
+            server.should_exit = True
 
     server.on_terminate = lambda: loop.call_soon_threadsafe(draining.start, drain(), context=ours)
 

@@ -1,7 +1,14 @@
+import asyncio
+import gc
 import signal
 
+from antiphon_agents import Agent
+from antiphon_gateway.network import listen
+from antiphon_gateway.server import serve
+from antiphon_gateway.settings import load_settings
+from tests.support.fake_model import FakeModel
 from tests.support.replica import replica
-from tests.support.servers import KEY, until
+from tests.support.servers import KEY, Client, FakeSpeechGateway, until
 
 
 async def is_draining(gateway):
@@ -43,3 +50,22 @@ async def test_a_call_that_outlasts_the_grace_period_is_told_and_can_resume():
             await until(lambda: is_draining(gateway))
             gateway.process.terminate()
             assert await gateway.process.wait() == -signal.SIGTERM, "a second one does not wait"
+
+
+async def test_a_second_signal_does_not_wait_for_a_task(request):
+    usual = signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the server raises it again as it ends
+    request.addfinalizer(lambda: signal.signal(signal.SIGTERM, usual))
+    request.addfinalizer(gc.unfreeze)
+    model, settings = FakeModel(10**6), load_settings(api_key=KEY, drain_seconds=600)
+    gateway = FakeSpeechGateway([Agent("a", model=model)], settings)
+    with listen("127.0.0.1", 0) as listener:
+        client = Client(f"http://127.0.0.1:{listener.getsockname()[1]}")
+        serving = asyncio.create_task(serve(gateway, listener, lambda: None))
+        task = {"type": "chat", "inputs": {"message": "Hello."}}
+        asking = asyncio.create_task(client.request("POST", "/api/v1/tasks", json=task))
+        await until(lambda: model.open_streams)
+        signal.raise_signal(signal.SIGTERM)
+        await until(lambda: listener.fileno() < 0)
+        assert model.open_streams
+        signal.raise_signal(signal.SIGTERM)
+        await asyncio.wait_for(asyncio.gather(serving, asking), 4)
