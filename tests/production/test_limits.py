@@ -10,6 +10,7 @@ import pytest
 
 from antiphon_agents import Agent, ConfigError
 from antiphon_gateway.limits import Limits
+from antiphon_gateway.realtime import conversation
 from antiphon_gateway.settings import OTHER_VARIABLES, Settings, load_settings
 from antiphon_gateway.transports.websocket import LARGEST_BACKLOG_BYTES
 from tests.support.bridged import open_bridge
@@ -165,6 +166,19 @@ async def test_the_size_and_depth_of_an_event():
         await line.append(bytes(200_000))
         too_much = await line.refused("input_audio_buffer.append", audio="A" * 290_000)
         assert (too_much["code"], len(line.errors)) == ("event_too_large", 5)
+
+
+@pytest.mark.virtual_time
+async def test_a_clients_items_may_hold_only_so_much_together(monkeypatch):
+    monkeypatch.setattr(conversation, "MOST_MEBIBYTES", 1)
+    text = "x" * 400_000
+    item = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
+    async with open_line() as line:
+        first, _ = [await line.add_text(text) for _ in range(2)]
+        assert "1 MiB" in (await line.refused("conversation.item.create", item=item))["message"]
+        await line.send("conversation.item.delete", item_id=first)
+        await line.add_text(text)
+        assert len(line.thread.messages) == 2
 
 
 async def test_the_size_and_depth_of_a_request():

@@ -9,9 +9,12 @@ from antiphon_agents import Image, Message, Thread
 from antiphon_agents.messages import INTERRUPTED, SPOKEN, new_id
 
 from ..errors import ApiError, Json
+from ..limits import MEBIBYTE
 
 MOST_ITEMS = 10_000
 MOST_NOTES = 200
+MOST_MEBIBYTES = 64
+"""Of the items that a client has added, all of which stay in memory."""
 
 
 class Conversation:
@@ -20,6 +23,7 @@ class Conversation:
         self._thread = thread
         self._order: list[str] = []
         self._notes: dict[str, Message] = {}
+        self._sizes: dict[str, int] = {}
 
     @property
     def notes(self) -> tuple[Message, ...]:
@@ -46,9 +50,13 @@ class Conversation:
         if len(self._order) >= MOST_ITEMS or (is_note and len(self._notes) >= MOST_NOTES):
             limits = f"{MOST_ITEMS} items, of which {MOST_NOTES} may be system items"
             raise ApiError("too_many_items", f"A call holds at most {limits}.", "item")
+        if (size := _size_of(message)) + sum(self._sizes.values()) > MOST_MEBIBYTES * MEBIBYTE:
+            limit = f"A call holds at most {MOST_MEBIBYTES} MiB of items. Delete some first."
+            raise ApiError("too_many_items", limit, "item")
         index = self._index_after(previous_item_id)
         later = next(filter(None, map(self._thread.find, self._order[index:])), None)
         self._order.insert(index, message.id)
+        self._sizes[message.id] = size
         if is_note:
             created_at = later.created_at - 1e-6 if later else message.created_at
             self._notes[message.id] = replace(message, created_at=created_at)
@@ -57,6 +65,7 @@ class Conversation:
     def remove(self, item_id: str) -> None:
         self._order.remove(item_id)
         self._notes.pop(item_id, None)
+        self._sizes.pop(item_id, None)
 
     def require_unused(self, call_id: str) -> None:
         if any(m.tool_call and m.tool_call.id == call_id for m in self._thread.messages):
@@ -80,6 +89,11 @@ class Conversation:
         if previous_item_id == "root":
             return 0
         return self._order.index(self.get(previous_item_id, param="previous_item_id").id) + 1
+
+
+def _size_of(message: Message) -> int:
+    fields = (field for part in message.content for field in vars(part).values())
+    return sum(len(field) for field in fields if isinstance(field, str))
 
 
 def as_item(message: Message) -> Json:
