@@ -25,7 +25,7 @@ CALLERS, TURNS, APART_SECONDS = 80, 5, 1.5
 async def rush(port: int, clips: Sequence[Clip]) -> str:
     async def converse(number: int) -> None:
         await asyncio.sleep(number * APART_SECONDS)
-        with suppress(InvalidStatus):
+        with suppress(InvalidStatus, TimeoutError):
             async with wires.antiphon_websocket(port) as caller:
                 present.add(number)
                 crowds.append(len(present))

@@ -65,10 +65,10 @@ class Scheduler:
 
     @property
     def delay(self) -> float:
-        """The seconds that due work waits for a worker: of late on average, or right now."""
+        """The seconds that due work has waited for a worker of late, on average."""
         now = asyncio.get_running_loop().time()
-        average = self._delays.total / max(1, self._starts.total)
-        return max([average, *(job.delay(now) for job in self._waiting)])
+        overdue = [delay for job in self._waiting if (delay := job.delay(now))]
+        return (self._delays.total + sum(overdue)) / max(1, self._starts.total + len(overdue))
 
     @property
     def load(self) -> float:
