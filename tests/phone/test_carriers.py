@@ -95,7 +95,8 @@ async def test_what_a_caller_supplies_stays_out_of_the_xml_and_is_text_in_the_st
         thread = await greeted(phone)
         verbs = await phone.fetch(phone.first_url)
     assert [verb.tag for verb in verbs] == ["Connect", "Redirect"]
-    assert thread.state["caller_number"] == caller and thread.id.startswith("thread_")
+    assert thread.state["caller_number"] == caller.removesuffix("\x00")
+    assert thread.id.startswith("thread_")
 
 
 @pytest.mark.parametrize(
