@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from websockets import InvalidStatus
+from websockets import ConnectionClosed, InvalidStatus
 
 from antiphon_gateway.limits import Limits
 
@@ -25,7 +25,7 @@ CALLERS, TURNS, APART_SECONDS = 80, 5, 1.5
 async def rush(port: int, clips: Sequence[Clip]) -> str:
     async def converse(number: int) -> None:
         await asyncio.sleep(number * APART_SECONDS)
-        with suppress(InvalidStatus, TimeoutError):
+        with suppress(InvalidStatus, TimeoutError, ConnectionClosed):
             async with wires.antiphon_websocket(port) as caller:
                 present.add(number)
                 crowds.append(len(present))
@@ -34,23 +34,22 @@ async def rush(port: int, clips: Sequence[Clip]) -> str:
                     waits.append(turn.latency or scenes.PATIENCE_SECONDS)
                     await caller.ear.silence(scenes.END_OF_REPLY_SECONDS)
                 gaps.extend(caller.ear.gaps)
-                present.remove(number)
+                finished.append(number)
+        present.discard(number)
 
-    present, crowds, waits, gaps = set(), [], [], []
+    present, crowds, finished, waits, gaps = set(), [], [], [], []
     await asyncio.gather(*map(converse, range(CALLERS)))
     median, p90 = np.percentile(waits, [50, 90]) * 1000
-    return (
-        f"{len(crowds)} of {CALLERS} | {max(crowds)} | {median:.0f} ms | {p90:.0f} ms | {len(gaps)}"
-    )
+    calls = f"{len(crowds)} of {CALLERS} | {len(crowds) - len(finished)} | {max(crowds)}"
+    return f"{calls} | {median:.0f} ms | {p90:.0f} ms | {len(gaps)}"
 
 
 async def main(limits: list[float]) -> None:
     clips = read_clips(Path(os.environ["ANTIPHON_SPEECH_DIR"]))
     clips = [clip for clip in clips if clip.kind == "utterance" and clip.language == "en"]
     servers.RESULTS.mkdir(exist_ok=True)
-    print(
-        "| Queue limit | Let in | Most at once | Median | p90 | Gaps |\n|---|---|---|---|---|---|"
-    )
+    print("| Queue limit | Let in | Dropped | Most at once | Median | p90 | Gaps |")
+    print("|---|---|---|---|---|---|---|")
     for seconds in limits:
         async with (
             servers.scripted_model() as (_, url),
