@@ -85,9 +85,8 @@ async def test_a_visitor_talks_and_cuts_in(transport):
         await say(page, "hello there")
         await expect(state(page)).to_have_text("Speaking")
         await hears(page, "probes.loudness > 0.02")
-        assert float(
-            await page.locator(".orb").evaluate("e => e.style.getPropertyValue('--level')")
-        )
+        level = "e => e.style.getPropertyValue('--level') > 0"
+        await until(lambda: page.locator(".orb").evaluate(level))
         await asyncio.sleep(1)
         await say(page, "stop")
         expected = [
