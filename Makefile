@@ -14,7 +14,8 @@ test: .venv/installed-dev $(NODE_TESTS)/node_modules
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-	$(BIN)/pytest --numprocesses 4 --dist worksteal --ignore tests/real_models --ignore tests/installing
+	$(BIN)/pytest --numprocesses 4 --dist worksteal --timeout 300 \
+	  --ignore tests/real_models --ignore tests/installing
 	$(BIN)/pytest tests/real_models
 endif
 

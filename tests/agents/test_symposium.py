@@ -215,7 +215,8 @@ async def test_a_run_that_starts_again_repeats_no_finished_call():
     team = a_team()
     symposium = panel(member("ash"), member("birch", seconds=4), Member("crew", agent=team))
     with pytest.raises(TimeoutError):
-        await asyncio.wait_for(Run(symposium, "How much?", ignore, Kept(), {}).result(), 5.5)
+        async with asyncio.timeout(5.5):
+            await Run(symposium, "How much?", ignore, Kept(), {}).result()
     result = await Run(symposium, "How much?", ignore, Kept(), {}).result()
     asked = [len(each.model.requests) for each in (*symposium.members[:2], team.pi)]
     assert asked == [3, 4, 6], "only what was under way is asked twice"

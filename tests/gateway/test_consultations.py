@@ -135,7 +135,8 @@ async def gateway_process(model_url):
         yield process, Client((await process.stdout.readline()).decode().strip())
     finally:
         process.stdin.close()
-        await asyncio.wait_for(process.wait(), 30)
+        async with asyncio.timeout(30):
+            await process.wait()
 
 
 @pytest.mark.parametrize("is_killed", [True, False], ids=["kill -9", "a clean stop"])

@@ -159,10 +159,10 @@ class TestPipeline:
         journal, given, again = Kept(), sources(), scholar()
         journal["started"] = True
         with pytest.raises(TimeoutError):
-            await asyncio.wait_for(
-                research(scholar(research=for_angle("other repos", lambda: [100])), given, journal),
-                5,
-            )
+            async with asyncio.timeout(5):
+                await research(
+                    scholar(research=for_angle("other repos", lambda: [100])), given, journal
+                )
         searches = [len(each.queries) for each in given]
         assert (await research(again, given, journal)).score.completeness == 1
         assert jobs(again) == ["research", "synthesize"] and searches == [

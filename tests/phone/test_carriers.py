@@ -184,7 +184,8 @@ async def test_audiosocket_closes_on_a_stranger_or_on_nonsense(allowed, sent, ca
         address = client.gateway.phone.audiosocket.sockets[0].getsockname()
         reader, writer = await asyncio.open_connection(*address)
         writer.write(sent)
-        await asyncio.wait_for(asyncio.gather(reader.read(), return_exceptions=True), 10)
+        async with asyncio.timeout(10):
+            await asyncio.gather(reader.read(), return_exceptions=True)
         writer.close()
     assert "AudioSocket" in caplog.text or "AUDIOSOCKET_ALLOW" in caplog.text
     assert "Traceback" not in caplog.text

@@ -188,4 +188,5 @@ async def test_the_operator_can_hang_up_a_phone_call():
         await greeted(phone)
         call_id = next(iter(client.gateway.switchboard.calls))
         await client.request("POST", f"/v1/realtime/calls/{call_id}/hangup")
-        assert await asyncio.wait_for(phone.ended(), 10) == "hangup"
+        async with asyncio.timeout(10):
+            assert await phone.ended() == "hangup"

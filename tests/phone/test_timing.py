@@ -43,6 +43,18 @@ async def test_keys_are_grouped_by_hash_or_by_a_pause():
     assert groups == ["12#", "3*", "7" * 64]
 
 
+@pytest.mark.parametrize("loop_turns", range(4))
+async def test_collecting_stops_when_it_is_cancelled_just_as_a_key_comes(loop_turns):
+    pad, _ = keypad()
+    collecting = asyncio.create_task(pad.collect(4, 10))
+    await type_slowly(pad, "1")
+    for _ in range(loop_turns):
+        await asyncio.sleep(0)
+    collecting.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await collecting
+
+
 @pytest.mark.parametrize(
     ("count", "keys", "collected"),
     [

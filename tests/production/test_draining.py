@@ -68,4 +68,5 @@ async def test_a_second_signal_does_not_wait_for_a_task(request):
         await until(lambda: listener.fileno() < 0)
         assert model.open_streams
         signal.raise_signal(signal.SIGTERM)
-        await asyncio.wait_for(asyncio.gather(serving, asking), 4)
+        async with asyncio.timeout(4):
+            await asyncio.gather(serving, asking)

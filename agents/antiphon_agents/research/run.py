@@ -132,7 +132,8 @@ class Run:
         async def index(source: Source) -> None:
             try:
                 if libraries and (index_libraries := getattr(source, "index_libraries", None)):
-                    await asyncio.wait_for(index_libraries(libraries), seconds)
+                    async with asyncio.timeout(seconds):
+                        await index_libraries(libraries)
             except StorageError:
                 raise
             except (AntiphonError, TimeoutError) as error:

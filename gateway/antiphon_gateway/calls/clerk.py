@@ -39,7 +39,8 @@ class Clerk:
         """Until the call has ended, and all is written."""
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._call.has_ended.wait(), WRITE_SECONDS)
+                async with asyncio.timeout(WRITE_SECONDS):
+                    await self._call.has_ended.wait()
             is_last = self._call.has_ended.is_set()
             await self._mix(is_last=is_last)
             if is_last:

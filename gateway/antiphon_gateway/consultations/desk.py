@@ -123,7 +123,8 @@ class Desk:
                         await notify(update.progress)
             if started.is_open and latest.status == "completed":
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(settled.wait(), LEARNING_SECONDS)
+                    async with asyncio.timeout(LEARNING_SECONDS):
+                        await settled.wait()
         except asyncio.CancelledError:
             with anyio.CancelScope(shield=True):
                 await self.cancel(started.id)

@@ -63,7 +63,8 @@ class Keypad:
                 while not (self._is_closed or "#" in self._typed or len(self._typed) >= count):
                     self._has_changed.clear()
                     patience = PRIVATE_PAUSE_SECONDS if self._typed else seconds
-                    await asyncio.wait_for(self._has_changed.wait(), patience)
+                    async with asyncio.timeout(patience):
+                        await self._has_changed.wait()
             if self._is_closed:
                 raise ToolError("The caller has hung up.")
             return self._typed.partition("#")[0][:count]

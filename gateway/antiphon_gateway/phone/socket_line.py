@@ -53,7 +53,8 @@ class SocketLine(Line):
 
     async def close(self) -> None:
         with suppress(*GONE):
-            await asyncio.wait_for(self._socket.close(), FAREWELL_SECONDS)
+            async with asyncio.timeout(FAREWELL_SECONDS):
+                await self._socket.close()
 
     def play(self, audio: Audio) -> None:
         """In whole frames, since some far ends drop the rest of a message."""

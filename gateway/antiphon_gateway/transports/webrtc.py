@@ -114,7 +114,8 @@ class WebRtcLink:
             async with asyncio.timeout(CONNECT_SECONDS):
                 await until_one_ends(self._connected.wait(), call.has_ended.wait())
             if self._peer.sctp and self._peer.connectionState == "connected":
-                await asyncio.wait_for(self._has_channel.wait(), CHANNEL_SECONDS)
+                async with asyncio.timeout(CHANNEL_SECONDS):
+                    await self._has_channel.wait()
         if self._peer.connectionState != "connected":
             logger.warning("A WebRTC call did not connect. Is UDP to this machine blocked?")
         return self._peer.connectionState == "connected"

@@ -353,4 +353,5 @@ class Bridge(Host):
 
     async def _wait_for_transcripts(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.inputs.transcribed.wait(), TRANSCRIPT_SECONDS)
+            async with asyncio.timeout(TRANSCRIPT_SECONDS):
+                await self.inputs.transcribed.wait()

@@ -70,7 +70,8 @@ class AudioSocket(Dialplan):
 
     async def _read(self, reader):
         while True:
-            header = await asyncio.wait_for(reader.readexactly(3), 2)  # as Asterisk does
+            async with asyncio.timeout(2):
+                header = await reader.readexactly(3)  # as Asterisk does
             if header == bytes(3):
                 return
             assert header == struct.pack("!BH", 0x10, 320)

@@ -46,7 +46,8 @@ class Handset:
 
     async def ended(self):
         """Why it ended: `hangup`, `busy` or `transferred`."""
-        await asyncio.wait_for(asyncio.shield(self._calling), 30)
+        async with asyncio.timeout(30):
+            await asyncio.shield(self._calling)
         return self.ending
 
     def _receive(self, data):

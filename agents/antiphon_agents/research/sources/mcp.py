@@ -32,9 +32,8 @@ class McpSearch:
             iter([*schema.get("required", ()), *schema["properties"], "query"])
         )
         try:
-            blocks = await asyncio.wait_for(
-                self.server.texts(self._tool, {argument: query}), tool.timeout
-            )
+            async with asyncio.timeout(tool.timeout):
+                blocks = await self.server.texts(self._tool, {argument: query})
         except TimeoutError:
             raise ToolError(f"{self._tool} gave no answer in {tool.timeout:g} s.") from None
         pieces = [

@@ -69,7 +69,8 @@ class _Jobs(ABC):
                 job = await self._streamed(client, job_id) or await self._polled(client, job_id)
             except asyncio.CancelledError:  # a job that is left running is still paid for
                 with suppress(httpx.HTTPError, UnexpectedStatus, TimeoutError):
-                    await asyncio.wait_for(self._cancel.asyncio(job_id, client=client), 2)
+                    async with asyncio.timeout(2):
+                        await self._cancel.asyncio(job_id, client=client)
                 raise
             if not (report := _report_in(job)):
                 raise ToolError(f"{self.name} failed: {job.get('error') or job.get('status')}")

@@ -69,7 +69,8 @@ async def serve_audiosocket(
     with closing(writer), suppress(Busy, StorageError, *GONE):
         if not is_allowed(address, exchange.settings.audiosocket_allow):
             return logger.warning("%s is not in ANTIPHON_AUDIOSOCKET_ALLOW.", address)
-        kind, payload = await asyncio.wait_for(_read_frame(reader), START_SECONDS)
+        async with asyncio.timeout(START_SECONDS):
+            kind, payload = await _read_frame(reader)
         if kind != CALL_ID or len(payload) != 16:
             return logger.warning("An AudioSocket call from %s did not begin with a UUID.", address)
         stream = await steps.redeem(str(uuid.UUID(bytes=payload))) or Stream(exchange.visit("", ""))

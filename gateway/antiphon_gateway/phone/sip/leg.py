@@ -75,7 +75,8 @@ class Leg(RtpLine):
             return "failed"
         status = 408
         with suppress(TimeoutError):
-            status = await asyncio.wait_for(self._transferred, TRANSFER_SECONDS)
+            async with asyncio.timeout(TRANSFER_SECONDS):
+                status = await self._transferred
         return None if status < 300 else outcome_of(status)
 
     def take(self, incoming: Incoming) -> None:

@@ -67,9 +67,8 @@ class Trunk:
         finally:
             if party:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(
-                        party.request("REGISTER", {"Expires": "0"}), FAREWELL_SECONDS
-                    )
+                    async with asyncio.timeout(FAREWELL_SECONDS):
+                        await party.request("REGISTER", {"Expires": "0"})
 
     async def _locate(self) -> Peer:
         host, port = self._uri.host.strip("[]"), self._uri.port or SIP_PORT

@@ -77,8 +77,8 @@ class Wire:
         if self.is_open(peer):
             return peer
         if (peer := replace(peer, port=port)) not in self._writers:
-            connecting = asyncio.open_connection(peer.host, port)
-            reader, self._writers[peer] = await asyncio.wait_for(connecting, CONNECT_SECONDS)
+            async with asyncio.timeout(CONNECT_SECONDS):
+                reader, self._writers[peer] = await asyncio.open_connection(peer.host, port)
             self._spawn(self._read(reader, self._writers[peer], peer, is_server=False))
         return peer
 
