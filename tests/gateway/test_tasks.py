@@ -4,13 +4,12 @@ import asyncio
 import json
 from contextlib import asynccontextmanager, suppress
 
-import httpx2
 import pytest
 
 from antiphon_agents import Agent, ConfigError, ModelError, ToolContext, take_tasks
 from tests.support.fake_model import FakeModel, calls
 from tests.support.files import PNG_URL
-from tests.support.servers import KEY, bearer, open_gateway, until
+from tests.support.servers import KEY, bearer, http_client, open_gateway, until
 
 
 def chat(message, session="s1", **fields):
@@ -74,7 +73,7 @@ async def test_a_client_that_leaves_a_stream_stops_the_model_and_loses_nothing()
     model = FakeModel(["So far", 9, "never"])
     async with open_gateway(Agent("a", model=model)) as client:
         async with (
-            httpx2.AsyncClient(headers=bearer(KEY), trust_env=False) as http,
+            http_client(bearer(KEY)) as http,
             http.stream("POST", f"{client.url}/api/v1/tasks", json=chat("Go", stream=True)) as body,
         ):
             await anext(line async for line in body.aiter_lines() if "far" in line)

@@ -6,7 +6,6 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
@@ -18,7 +17,7 @@ from antiphon_gateway.cli import cli
 from tests.support.bridged import bridged_call
 from tests.support.fake_model import calls
 from tests.support.scholar import FACT, GUESS, PARAPHRASE, QUESTION, scholar, shop, write_documents
-from tests.support.servers import KEY, bearer, open_gateway, until
+from tests.support.servers import KEY, bearer, http_client, open_gateway, until
 
 KNOWLEDGE, CONSULTATIONS = "/api/v1/knowledge", "/api/v1/consultations"
 APP = "from tests.support.scholar import shop\nagent = shop()\n"
@@ -137,9 +136,7 @@ async def test_the_routes():
 async def over_http():
     async with (
         open_gateway(shop()) as gateway,
-        httpx2.AsyncClient(
-            headers=bearer(KEY) | {"Host": "voice.example.test"}, trust_env=False
-        ) as http,
+        http_client(bearer(KEY) | {"Host": "voice.example.test"}) as http,
         Client(streamable_http_client(f"{gateway.url}/mcp", http_client=http)) as client,
     ):
         yield client

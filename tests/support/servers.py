@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+import ssl
 from contextlib import asynccontextmanager, suppress
 
 import httpx2
@@ -58,6 +59,12 @@ class FakeSpeechGateway(Gateway):
         return fake_speech()
 
 
+def http_client(headers=None):
+    """With no certificates: loading them for each request would take longer than the request."""
+    no_roots = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return httpx2.AsyncClient(headers=headers, verify=no_roots, trust_env=False, timeout=30)
+
+
 class Client:
     """Of a gateway."""
 
@@ -66,7 +73,7 @@ class Client:
 
     async def request(self, method, path, credential=KEY, headers=None, **options):
         headers = (bearer(credential) if credential else {}) | (headers or {})
-        async with httpx2.AsyncClient(trust_env=False, timeout=30) as http:
+        async with http_client() as http:
             return await http.request(method, self.url + path, headers=headers, **options)
 
     async def mint(self, **body):

@@ -87,7 +87,7 @@ class McpServer:
 
         server: Any
         if self._url:
-            http = httpx2.AsyncClient(headers=self._headers, timeout=None)
+            http = await asyncio.to_thread(httpx2.AsyncClient, headers=self._headers, timeout=None)
             await stack.enter_async_context(http)
             server = streamable_http_client(self._url, http_client=http)
         else:
