@@ -129,8 +129,11 @@ class Whisper:
 
 
 def _is_made_up(text: str, log_probability: float, no_speech_probability: float) -> bool:
-    """Whisper answers a noise with a word or two, so short transcripts are trusted less."""
-    no_speech, unlikely = (0.1, -0.7) if len(text.split()) <= 3 else (0.5, -1.0)
+    """Whisper answers a noise with a word or two, so short transcripts are trusted less.
+
+    The probability varies with the processor. Words have had up to 0.11, and noises down to 0.21.
+    """
+    no_speech, unlikely = (0.15, -0.7) if len(text.split()) <= 3 else (0.5, -1.0)
     floor = unlikely if no_speech_probability > no_speech else -3.0
     return log_probability < floor or bool(DRAWN_OUT_SOUND.search(text))
 
