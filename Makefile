@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 NODE_TESTS := tests
 
-.PHONY: run test test-install lint benchmark
+.PHONY: run test test-slow test-install lint benchmark
 
 # make run ARGS="examples/support.py --port 9000"
 run: .venv/installed
@@ -16,8 +16,11 @@ ifdef ARGS
 else
 	$(BIN)/pytest --numprocesses 4 --dist worksteal --timeout 300 \
 	  --ignore tests/real_models --ignore tests/installing
-	$(BIN)/pytest tests/real_models
+	$(BIN)/pytest tests/real_models -m "not slow"
 endif
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest tests/real_models -m slow $(ARGS)
 
 # Installs afresh, from a wheel and from git, with python3.11 and python3.13. It needs the network.
 test-install: .venv/installed-dev

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from antiphon_agents import load_agents
 from tests.support.servers import Client, until
 
@@ -56,12 +58,14 @@ async def test_worker(served):
         await worker.wait()
 
 
+@pytest.mark.slow
 def test_symposium():
     command = ["-m", "antiphon_gateway", "consult", "What is 6 times 7?", "--json"]
     result = json.loads(output_of(*command, "--symposium", EXAMPLES / "symposium.yaml"))
     assert len(result["initial_writeups"]) == 3 and result["spoken"]
 
 
+@pytest.mark.slow
 def test_the_starter_app_passes_its_own_scenarios():
     output_of("-m", "antiphon_gateway", "init")
     assert output_of("-m", "antiphon_gateway", "test").endswith("2 passed, 0 failed.\n")

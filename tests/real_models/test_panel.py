@@ -1,11 +1,14 @@
 """The built-in assistant and its panel, spoken to, with no provider key."""
 
+import pytest
+
 from antiphon_agents.consulting.telling import PHRASES
 from antiphon_pipeline.audio import Resampler
 from tests.support.caller import text_of
 from tests.support.servers import Client
 
 
+@pytest.mark.slow
 async def test_a_hard_question_an_easy_one_and_then_the_panels_answer(served, speech):
     async def say(text):
         await caller.stream(

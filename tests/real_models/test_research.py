@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+import pytest
+
 from antiphon_agents.consulting.telling import PHRASES
 from tests.support.caller import text_of
 from tests.support.process import serve_command
@@ -11,6 +13,7 @@ from tests.support.servers import Client, until
 EXAMPLE = Path(__file__).parents[2] / "examples/handbook.yaml"
 
 
+@pytest.mark.slow
 async def test_one_caller_has_it_researched_and_the_next_is_told_at_once(speech, tmp_path):
     async def say(caller, text):
         await caller.stream((await speech.default_voice.synthesize(text, 1, 0)).resampled(24_000))
