@@ -8,7 +8,6 @@ import os
 import random
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +24,7 @@ CALLERS, TURNS, APART_SECONDS = 80, 5, 1.5
 async def rush(port: int, clips: Sequence[Clip]) -> str:
     async def converse(number: int) -> None:
         await asyncio.sleep(number * APART_SECONDS)
-        with suppress(InvalidStatus, TimeoutError, ConnectionClosed):
+        try:
             async with wires.antiphon_websocket(port) as caller:
                 present.add(number)
                 crowds.append(len(present))
@@ -35,6 +34,8 @@ async def rush(port: int, clips: Sequence[Clip]) -> str:
                     await caller.ear.silence(scenes.END_OF_REPLY_SECONDS)
                 gaps.extend(caller.ear.gaps)
                 finished.append(number)
+        except* (InvalidStatus, TimeoutError, ConnectionClosed):
+            pass  # refused, or dropped
         present.discard(number)
 
     present, crowds, finished, waits, gaps = set(), [], [], [], []
