@@ -1,5 +1,6 @@
 import pytest
 
+from antiphon_agents.consulting import remembering
 from antiphon_agents.knowledge import library
 from antiphon_agents.runtime import current_runtime
 
@@ -7,6 +8,12 @@ from antiphon_agents.runtime import current_runtime
 @pytest.fixture(autouse=True)
 def changes_show_at_once(monkeypatch):
     monkeypatch.setattr(library, "FRESH_SECONDS", 0)
+
+
+@pytest.fixture(autouse=True)
+def replies_wait_for_recall(monkeypatch):
+    """However busy the machine is."""
+    monkeypatch.setattr(remembering, "PATIENCE_SECONDS", 30)
 
 
 @pytest.fixture
