@@ -41,6 +41,7 @@ from .transports.ice import Ice
 logger = logging.getLogger(__name__)
 
 STARTING_WAIT_SECONDS = 30
+FAREWELL_SECONDS = 4
 
 
 class Gateway:
@@ -111,13 +112,15 @@ class Gateway:
         logger.info("Draining. Calls in progress: %d.", self.capacity.in_use)
         with suppress(TimeoutError):
             async with asyncio.timeout(self.settings.drain_seconds):
-                while self.capacity.in_use:
-                    await asyncio.sleep(0.1)
+                await self.capacity.until_unused()
                 await self.switchboard.until_logged()  # which takes time if the database is away
                 await self.runtime.threads.until_saved()
         restarting = ApiError("server_restarting", "The server is restarting.", status=503)
         for call in self.switchboard.calls.values():
             call.end_with(restarting, "lost")
+        with suppress(TimeoutError):  # the server would close their sockets before they are told
+            async with asyncio.timeout(FAREWELL_SECONDS):
+                await self.capacity.until_unused()
 
     async def stop(self) -> None:
         loading: list[asyncio.Task[Any]] = [*filter(None, [self._starting, self._speech])]

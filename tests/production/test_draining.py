@@ -8,7 +8,7 @@ from antiphon_gateway.server import serve
 from antiphon_gateway.settings import load_settings
 from tests.support.fake_model import FakeModel
 from tests.support.replica import replica
-from tests.support.servers import KEY, Client, FakeSpeechGateway, until
+from tests.support.servers import KEY, Client, FakeSpeechGateway, open_gateway, until
 
 
 async def is_draining(gateway):
@@ -50,6 +50,15 @@ async def test_a_call_that_outlasts_the_grace_period_is_told_and_can_resume():
             await until(lambda: is_draining(gateway))
             gateway.process.terminate()
             assert await gateway.process.wait() == -signal.SIGTERM, "a second one does not wait"
+
+
+async def test_draining_is_not_over_until_the_last_calls_have_been_told():
+    async with open_gateway(drain_seconds=0.01) as client, client.call() as caller:
+        await caller.next("session.created")
+        await client.gateway.drain()
+        assert not client.gateway.switchboard.calls
+        await caller.socket.wait_closed()
+    assert caller.errors[0]["code"] == "server_restarting"
 
 
 async def test_a_second_signal_does_not_wait_for_a_task(request):

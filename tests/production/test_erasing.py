@@ -1,3 +1,5 @@
+import asyncio
+import logging
 import time
 from pathlib import Path
 
@@ -6,6 +8,7 @@ import sqlalchemy as sa
 
 from antiphon_agents import Agent
 from antiphon_agents.storage.sql import threads
+from antiphon_gateway.consultations.conductor import Conductor
 from antiphon_gateway.tables import calls, consultations
 from tests.support.fake_model import FakeModel
 from tests.support.panel import member, panel
@@ -57,6 +60,25 @@ async def test_deleting_a_thread_leaves_no_trace_in_any_table(is_over, caplog):
         assert (await client.request("DELETE", "/api/v1/threads/zebra")).is_success
         assert await tables_with_traces() == set()
     assert not any(b"zebra" in file.read_bytes() for file in Path().glob(".antiphon/antiphon.db*"))
+    assert "ERROR" not in caplog.text
+
+
+async def test_deleting_a_consultation_that_the_queue_still_holds_is_no_error(monkeypatch, caplog):
+    deleted, work_on = asyncio.Event(), Conductor.work_on
+
+    async def linger(*arguments):
+        await work_on(*arguments)
+        await deleted.wait()
+
+    monkeypatch.setattr(Conductor, "work_on", linger)
+    async with open_gateway(recording_agent()) as client:
+        await consult_in_a_call(client, "zebra")
+        assert (await client.request("DELETE", "/api/v1/threads/zebra")).is_success
+        log, logged = logging.getLogger("dbos"), []
+        watching = [lambda record: logged.append(record) or True, *log.filters]
+        monkeypatch.setattr(log, "filters", watching)
+        deleted.set()
+        await until(lambda: logged)
     assert "ERROR" not in caplog.text
 
 

@@ -28,6 +28,10 @@ class Capacity:
     def in_use(self) -> int:
         return len(self._calls) + self._places_held
 
+    async def until_unused(self) -> None:
+        while self.in_use:
+            await asyncio.sleep(0.1)
+
     def check(self, agent: Agent | None, resume_key: str | None = None) -> None:
         """Raises ApiError. With no agent, the call needs no inference."""
         if self.is_draining:

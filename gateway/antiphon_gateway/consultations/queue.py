@@ -13,15 +13,13 @@ from typing import Any, ClassVar, TypeVar
 
 import anyio.to_thread
 from dbos import DBOS, DBOSConfig, SetEnqueueOptions, SetWorkflowID
+from dbos import error as dbos_errors
 from sqlalchemy.exc import SQLAlchemyError
 
 from antiphon_agents import ConfigError, StorageError
 from antiphon_agents.errors import first_line
 
 from ..settings import Settings
-
-# With a handler there, DBOS adds none of its own, and its lines go through our log.
-logging.getLogger("dbos").addHandler(logging.NullHandler())
 
 NAME = "antiphon_consultations"
 VERSION = "1"
@@ -30,6 +28,16 @@ POLL_SECONDS = 0.5
 
 T = TypeVar("T")
 Work = Callable[[str], Coroutine[Any, Any, None]]
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """A deleted thread can take a workflow with it before DBOS has noted that it ended."""
+    return not (record.exc_info and record.exc_info[0] is dbos_errors.DBOSNonExistentWorkflowError)
+
+
+# With a handler there, DBOS adds none of its own, and its lines go through our log.
+logging.getLogger("dbos").addHandler(logging.NullHandler())
+logging.getLogger("dbos").addFilter(_is_worth_logging)
 
 
 class DurableQueue:
