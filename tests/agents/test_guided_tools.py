@@ -2,10 +2,12 @@
 
 import pytest
 
-from antiphon_agents import Message, ToolCall, ToolResult
+from antiphon_agents import Agent, Message, ToolCall, ToolResult, tool
 from antiphon_agents.models.base import ModelRequest
 from antiphon_agents.models.guided_tools import without_tools
+from antiphon_agents.models.local import LocalModel
 from antiphon_agents.tools.confirmation import AWAITING
+from tests.support.fake_model import FakeModel
 
 
 @pytest.mark.parametrize(("output", "is_shown"), [("At work.", False), (AWAITING, True)])
@@ -20,3 +22,18 @@ def test_a_stock_answer_is_left_out_but_a_question_to_the_user_is_not(output, is
     ]
     first, *between, last = (m.text for m in without_tools(ModelRequest(messages)).messages)
     assert (first, bool(between), last) == ("Be brief.", is_shown, "Easy?")
+
+
+@pytest.mark.virtual_time
+async def test_choosing_a_call_slowly_is_not_silence():
+    @tool
+    async def look_up(order: int) -> str:
+        """Find an order."""
+        return f"Order {order} has left."
+
+    model = LocalModel("local:slow")
+    slow_arguments = [6, '{"order":', 6, " 42}"]
+    model._chats[False] = FakeModel([6, '"look_up"'], slow_arguments, "It has left.")
+    reply = await Agent("a", model=model, tools=[look_up], model_timeout=10).run("Where is 42?")
+    assert reply.text == "It has left."
+    assert "Order 42 has left." in model._chats[False].shown()[-1][1]

@@ -158,6 +158,12 @@ def test_a_tools_arguments_are_read_or_refused_and_always_recorded(arguments):
 def test_a_guided_model_calls_only_a_tool_that_it_named(name, arguments):
     spec = ToolSpec("refund", "Refund an order.", {"properties": {"order": {"type": "integer"}}})
     request = ModelRequest([Message.of("user", "Refund it.")], tools=[spec])
-    call, _ = run(choose_call(FakeModel(name, arguments), request))
-    assert call is None or (call.name in name and call.arguments == arguments)
+
+    async def choose():
+        events = [event async for event in choose_call(FakeModel(name, arguments), request)]
+        assert not any(getattr(event, "text", "") for event in events)
+        return next((event for event in events if isinstance(event, ToolCall)), None)
+
+    call = run(choose())
+    assert call is None or (call.name in name and call.arguments == (arguments or "{}"))
     assert call or name != '"refund"'

@@ -5,36 +5,42 @@ schema while it is decoded.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
 from ..messages import Message, ToolCall
 from ..tools.confirmation import AWAITING
-from .base import Model, ModelRequest, TextDelta, ToolSpec, Usage
+from .base import Model, ModelEvent, ModelRequest, TextDelta, ToolSpec
 
 NO_TOOL = ToolSpec("small_talk", "Small talk, greetings, thanks and general knowledge.", {})
 ARGUMENT_TOKENS = 150
 CONTEXT_MESSAGES = 3
 
 
-async def choose_call(model: Model, request: ModelRequest) -> tuple[ToolCall | None, Usage]:
-    """At most one call for each message of the user's, since small models go round in circles."""
+async def choose_call(model: Model, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
+    """At most one call for each message of the user's, since small models go round in circles.
+
+    Until then it yields usage, and empty text to show that the model is at work.
+    """
     tools = {spec.name: spec for spec in request.callable_tools}
     last_call = next((m.tool_call for m in reversed(request.messages[-2:]) if m.tool_call), None)
     if not tools or (last_call and last_call.name in tools and request.messages[-1].tool_result):
-        return None, Usage()
+        return
     said = [m for m in request.messages if m.role != "system" and m.text][-CONTEXT_MESSAGES:]
     options = [*tools.values(), *([] if request.forces_tool else [NO_TOOL])]
-    name, usage = await _decode(
-        model, _which_tool(options, said), {"enum": [o.name for o in options]}
-    )
-    if not (spec := tools.get(name.strip().strip('"'))):
-        return None, usage
-    if not spec.parameters.get("properties"):
-        return ToolCall("", spec.name, "{}"), usage
-    arguments, more = await _decode(model, _which_arguments(spec, said), spec.parameters)
-    return ToolCall("", spec.name, arguments), usage + more
+    name = _Question(_which_tool(options, said), {"enum": [o.name for o in options]})
+    async with aclosing(name.ask(model)) as events:
+        async for event in events:
+            yield event
+    if spec := tools.get(name.answer.strip().strip('"')):
+        arguments = _Question(_which_arguments(spec, said), spec.parameters)
+        if spec.parameters.get("properties"):
+            async with aclosing(arguments.ask(model)) as events:
+                async for event in events:
+                    yield event
+        yield ToolCall("", spec.name, arguments.answer or "{}")
 
 
 def without_tools(request: ModelRequest) -> ModelRequest:
@@ -86,12 +92,17 @@ def _which_arguments(spec: ToolSpec, said: Sequence[Message]) -> list[Message]:
     return [Message.of("system", task), *said]
 
 
-async def _decode(
-    model: Model, messages: Sequence[Message], schema: Mapping[str, Any]
-) -> tuple[str, Usage]:
-    request = ModelRequest(
-        messages, max_output_tokens=ARGUMENT_TOKENS, temperature=0, output_schema=schema
-    )
-    events = [event async for event in model.stream(request)]
-    text = "".join(event.text for event in events if isinstance(event, TextDelta))
-    return text, sum((event for event in events if isinstance(event, Usage)), Usage())
+class _Question:
+    def __init__(self, messages: Sequence[Message], schema: Mapping[str, Any]) -> None:
+        self.answer = ""
+        self._request = ModelRequest(
+            messages, max_output_tokens=ARGUMENT_TOKENS, temperature=0, output_schema=schema
+        )
+
+    async def ask(self, model: Model) -> AsyncGenerator[ModelEvent]:
+        async with aclosing(model.stream(self._request)) as events:
+            async for event in events:
+                if isinstance(event, TextDelta):
+                    self.answer += event.text
+                    event = TextDelta("")
+                yield event

@@ -8,7 +8,7 @@ from dataclasses import replace
 import anyio.to_thread
 
 from ..errors import ModelError
-from ..messages import Audio, Image
+from ..messages import Audio, Image, ToolCall
 from .base import ModelEvent, ModelRequest, Usage
 from .chat import ChatModel
 from .guided_tools import choose_call, without_tools
@@ -42,9 +42,15 @@ class LocalModel:
         chat = await self._chat(request.is_background)
         if any(isinstance(part, Image) for m in request.messages[-1:] for part in m.content):
             raise ModelError(f"{self.name} cannot see images. Use a hosted model for them.")
-        call, usage = await choose_call(chat, request)
-        if call:
-            yield call
+        usage, has_called = Usage(), False
+        async with aclosing(choose_call(chat, request)) as events:
+            async for event in events:
+                has_called = isinstance(event, ToolCall)
+                if isinstance(event, Usage):
+                    usage += event
+                else:
+                    yield event
+        if has_called:
             yield usage
             return
         limit = request.max_output_tokens or LONGEST_REPLY_TOKENS
