@@ -34,11 +34,14 @@ Socket = websockets.ClientConnection | websockets.ServerConnection
 class Trial:
     def __init__(self, chunk_ms: int) -> None:
         self.delays: dict[str, list[float]] = {"in": [], "out": []}
+        self.longest_wait = 0.0
+        """To be let in, in seconds."""
         self._chunk_ms, self._ids = chunk_ms, map(str, itertools.count())
         self._padding = base64.b64encode(bytes(chunk_ms * BYTES_PER_MS - STAMP.size)).decode()
 
     async def measure(self, url: str, calls: int) -> dict[str, np.ndarray]:
         """The median and the 99th percentile in each direction, in ms."""
+        self.longest_wait = 0
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(self._call(url)) for _ in range(calls)]
             await asyncio.sleep(SETTLE_SECONDS)
@@ -67,7 +70,9 @@ class Trial:
 
         await asyncio.sleep(random.uniform(0, SETTLE_SECONDS / 2))
         options = {"additional_headers": wires.HEADERS, "proxy": None, "compression": None}
-        async with websockets.connect(url, **options) as socket, asyncio.TaskGroup() as group:
+        dialled, dialling = time.perf_counter(), websockets.connect(url, open_timeout=60, **options)
+        async with dialling as socket, asyncio.TaskGroup() as group:
+            self.longest_wait = max(self.longest_wait, time.perf_counter() - dialled)
             group.create_task(speak())
             async for text in socket:
                 if (event := from_json(text))["type"] == "response.output_audio.delta":
@@ -113,8 +118,8 @@ async def _send(socket: Socket, kind: str, **fields: object) -> None:
 async def main(counts: list[int]) -> None:
     servers.RESULTS.mkdir(exist_ok=True)
     gc.freeze()
-    print("| Chunk | Calls | In: median, p99 | Out: median, p99 | Holds | Memory |")
-    print("|---|---|---|---|---|---|")
+    print("| Chunk | Calls | In: median, p99 | Out: median, p99 | Holds | Memory | Wait | Stolen |")
+    print("|---|---|---|---|---|---|---|---|")
     for chunk_ms in (100, 20):
         trial = Trial(chunk_ms)
         async with websockets.serve(trial.upstream, "127.0.0.1", 0, compression=None) as upstream:
@@ -124,6 +129,7 @@ async def main(counts: list[int]) -> None:
                 servers.antiphon(llm_url, engine="bridge", upstream_url=url) as server,
             ):
                 for calls in counts:
+                    stolen = servers.Stolen()
                     straight = await trial.measure(url, calls)
                     bridged = await trial.measure(
                         f"ws://127.0.0.1:{server.port}/v1/realtime", calls
@@ -132,9 +138,11 @@ async def main(counts: list[int]) -> None:
                     holds = all(median < MEDIAN_MS and p99 < P99_MS for median, p99 in added)
                     cells = " | ".join(f"{median:.1f}, {p99:.1f} ms" for median, p99 in added)
                     verdict = f"{'yes' if holds else 'no'} | {server.resident_megabytes:.0f} MB"
-                    print(f"| {chunk_ms} ms | {calls} | {cells} | {verdict} |", flush=True)
-                    if not holds and calls >= 100:
+                    cells += f" | {verdict} | {trial.longest_wait:.1f} s | {stolen}"
+                    print(f"| {chunk_ms} ms | {calls} | {cells} |", flush=True)
+                    if min(median for median, _ in added) > 4 * MEDIAN_MS:
                         break
 
 
-asyncio.run(main([*map(int, sys.argv[1:])] or [25, 50, 75, 100, 125, 150, 200]))
+if __name__ == "__main__":
+    asyncio.run(main([*map(int, sys.argv[1:])] or [25, 50, 75, 100, 125, 150, 200]))

@@ -37,6 +37,22 @@ class Server:
         return int(subprocess.check_output(["ps", "-o", "rss=", str(self.process_id)])) / 1024
 
 
+class Stolen:
+    """The share of the cores' time that a virtual machine's host has withheld since it was made."""
+
+    def __init__(self) -> None:
+        self._before = self._ticks()
+
+    def __str__(self) -> str:
+        ticks = [now - before for now, before in zip(self._ticks(), self._before, strict=True)]
+        return f"{ticks[-1] / sum(ticks):.0%}" if ticks else "unknown"
+
+    @staticmethod
+    def _ticks() -> list[int]:
+        file = Path("/proc/stat")
+        return [*map(int, file.read_text().split()[1:9])] if file.exists() else []
+
+
 @asynccontextmanager
 async def scripted_model(
     kind: type[ScriptedModel] = ScriptedModel,
@@ -56,7 +72,7 @@ def antiphon(
     llm_url: str | None, app: Path | None = None, **settings: str
 ) -> AbstractAsyncContextManager[Server]:
     """With no `llm_url`, on the embedded model."""
-    never_busy = {"max_calls": "1000", "max_queue_seconds": "1000"}
+    never_busy = {"max_calls": "1000", "max_queue_seconds": "1000", "max_load": "1000"}
     settings = never_busy | settings | {"api_key": KEY, "webrtc_addresses": "127.0.0.1"}
     if llm_url:
         settings |= {"llm": "compatible:scripted", "llm_base_url": llm_url}

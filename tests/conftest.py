@@ -1,7 +1,7 @@
-import asyncio
 import os
 
 import pytest
+from uvicorn.loops.auto import auto_loop_factory
 
 from antiphon_agents import StorageError, runtime
 from tests.support.postgresql import postgresql
@@ -14,7 +14,7 @@ KEPT_SETTINGS = ("ANTIPHON_CACHE_DIR", "ANTIPHON_SPEECH_DIR")
 def pytest_asyncio_loop_factories(config, item):
     if item.get_closest_marker("virtual_time"):
         return {"virtual": VirtualTimeLoop}
-    return {"real": asyncio.new_event_loop}
+    return {"real": auto_loop_factory()}  # as `antiphon serve` chooses
 
 
 @pytest.fixture(autouse=True)

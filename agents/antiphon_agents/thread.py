@@ -83,7 +83,7 @@ class Thread:
 
     def replace(self, message: Message) -> None:
         """Swap in a new version of a message, unless it has been removed."""
-        if (index := self._index(message.id)) is not None:
+        if (index := self._index(message.id)) is not None and self._messages[index] != message:
             self._messages[index] = message
             self._record(Replaced(message))
 

@@ -13,6 +13,7 @@ _refusals = Counter("antiphon_refusals", "What was refused, by the limit that it
 class Limits(BaseModel):
     max_calls: int = Field(200, ge=1)
     max_queue_seconds: float = Field(0.1, gt=0)
+    max_load: float = Field(0.6, gt=0)
     longest_call_minutes: float = Field(240, gt=0, le=10_080)
     max_message_mb: float = Field(1, ge=0.05, le=16)
     max_upload_mb: float = Field(25, ge=0.05, le=1000)

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 
 from starlette.requests import HTTPConnection
@@ -25,6 +26,12 @@ async def receive_datagrams(
 ) -> asyncio.DatagramTransport:
     loop = asyncio.get_running_loop()
     return (await loop.create_datagram_endpoint(lambda: _Datagrams(take), sock=bound))[0]
+
+
+def send_datagram(transport: asyncio.DatagramTransport, data: bytes, to: Address) -> None:
+    """One to an address of the wrong family is lost, like any that cannot be delivered."""
+    with suppress(ValueError):  # which only uvloop raises
+        transport.sendto(data, to)
 
 
 def as_address(host: str) -> IPv4Address | IPv6Address | None:

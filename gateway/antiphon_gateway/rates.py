@@ -20,13 +20,14 @@ class Allowance:
 
     def take(self, amount: float = 1) -> bool:
         """False, and nothing is taken, if there is not enough."""
-        if is_enough := self.left >= amount:
-            self.add(-amount)
+        self._left, self._at = self.left, self._clock()
+        if is_enough := self._left >= amount:
+            self._left -= amount
         return is_enough
 
-    def add(self, amount: float) -> None:
-        """A negative amount can leave it in debt."""
-        self._left, self._at = self.left + amount, self._clock()
+    def amend(self, extra: float) -> None:
+        """What was just taken proves to be more, or less. That can leave it in debt."""
+        self._left -= extra
 
 
 class PerMinute:

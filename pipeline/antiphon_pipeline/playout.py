@@ -31,6 +31,7 @@ class Playout:
         chunk_seconds: float = CHUNK_SECONDS,
     ) -> None:
         self._pace, self._chunk_seconds, self._may_speak = pace, chunk_seconds, may_speak
+        self._clock = asyncio.get_running_loop().time
         self._runs_dry_at = 0.0
         self._is_flowing = False
 
@@ -45,14 +46,17 @@ class Playout:
         Audio that `goes_on` with a message should follow the last without a gap.
         """
         self._is_flowing &= goes_on
-        for chunk in audio.chunks(self._chunk_seconds):
-            if (early := self._seconds_ahead + chunk.seconds - self._pace.lead_seconds) > 0:
+        lead = self._pace.lead_seconds
+        fits_whole = self._seconds_ahead + audio.seconds <= lead
+        for chunk in audio.chunks(lead if fits_whole else self._chunk_seconds):
+            if (early := self._seconds_ahead + chunk.seconds - lead) > 0:
                 await asyncio.sleep(early)
             await self.wait_for_floor()
-            if self._is_flowing and _now() - self._runs_dry_at > CHUNK_SECONDS:
+            now = self._clock()
+            if self._is_flowing and now - self._runs_dry_at > CHUNK_SECONDS:
                 underruns.inc()
             self._is_flowing = True
-            self._runs_dry_at = max(self._runs_dry_at, _now()) + chunk.seconds
+            self._runs_dry_at = max(self._runs_dry_at, now) + chunk.seconds
             send(chunk)
 
     async def wait_for_floor(self) -> None:
@@ -67,8 +71,4 @@ class Playout:
 
     @property
     def _seconds_ahead(self) -> float:
-        return max(0.0, self._runs_dry_at - _now())
-
-
-def _now() -> float:
-    return asyncio.get_running_loop().time()
+        return max(0.0, self._runs_dry_at - self._clock())

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import threading
 import time
 from collections.abc import Callable
@@ -12,13 +11,16 @@ from typing import Any, TypeVar
 
 from antiphon_agents.errors import first_line
 
+from .workload import RECENT_SECONDS, Fading, Workload
+
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 THREADS_PER_JOB = 4
 """Small models gain little from more, so further cores run further jobs."""
-LOAD_MEMORY_SECONDS = 4.0
+UNHURRIED_SECONDS = 10
+"""No listener is waiting for a job that is due this far ahead."""
 
 
 @dataclass(eq=False)
@@ -33,21 +35,6 @@ class _Job:
         return max(0.0, now - max(self.due, self.asked_at))
 
 
-class Fading:
-    """A sum in which older amounts count for less and less."""
-
-    def __init__(self, memory_seconds: float, clock: Callable[[], float]) -> None:
-        self._memory, self._clock = memory_seconds, clock
-        self._total, self._at = 0.0, clock()
-
-    @property
-    def total(self) -> float:
-        return self._total * math.exp((self._at - self._clock()) / self._memory)
-
-    def add(self, amount: float) -> None:
-        self._total, self._at = self.total + amount, self._clock()
-
-
 class Scheduler:
     def __init__(self, cores: int) -> None:
         # Two at least, since a running job cannot be stopped when a more urgent one comes.
@@ -59,9 +46,9 @@ class Scheduler:
         self._waiting: list[_Job] = []
         self._running = 0
         self._next_due: asyncio.TimerHandle | None = None
-        self._busy_seconds = Fading(LOAD_MEMORY_SECONDS, time.monotonic)
-        self._delays = Fading(LOAD_MEMORY_SECONDS, time.monotonic)
-        self._starts = Fading(LOAD_MEMORY_SECONDS, time.monotonic)
+        self.workload = Workload(self.workers, time.monotonic)
+        self._delays = Fading(RECENT_SECONDS, time.monotonic)
+        self._starts = Fading(RECENT_SECONDS, time.monotonic)
 
     @property
     def delay(self) -> float:
@@ -69,11 +56,6 @@ class Scheduler:
         now = asyncio.get_running_loop().time()
         overdue = [delay for job in self._waiting if (delay := job.delay(now))]
         return (self._delays.total + sum(overdue)) / max(1, self._starts.total + len(overdue))
-
-    @property
-    def load(self) -> float:
-        """The share of the last few seconds that the workers were busy."""
-        return self._busy_seconds.total / LOAD_MEMORY_SECONDS / self.workers
 
     async def run(self, work: Callable[[threading.Event], T], due: float) -> T:
         """Run `work` on a worker. `due` is a time on the event loop's clock.
@@ -112,7 +94,8 @@ class Scheduler:
     def _start(self, job: _Job) -> None:
         def finish(outcome: asyncio.Future[Any]) -> None:
             self._running -= 1
-            self._busy_seconds.add(time.monotonic() - started)
+            gives_way = job.due - job.asked_at > UNHURRIED_SECONDS
+            self.workload.note_job(time.monotonic() - started, gives_way=gives_way)
             error = asyncio.CancelledError() if outcome.cancelled() else outcome.exception()
             if error and not job.result.done():
                 job.result.set_exception(error)

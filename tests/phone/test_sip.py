@@ -214,6 +214,17 @@ async def test_audio_goes_to_where_the_phones_comes_from_and_to_no_later_sender(
     assert "keypad" not in str(stored(thread))
 
 
+async def test_an_offered_address_of_the_other_family_does_not_end_the_call():
+    async with open_office() as client, SipPhone(client) as phone:
+        thread, phone.is_sending = await greeted(phone), False
+        await phone.renegotiate(host="::1")
+        await asyncio.sleep(0.1)
+        phone.is_sending = True
+        await phone.say("hello there")
+        await phone.hears(0.8)
+    assert stored(thread)[1] == ("user", "hello there")
+
+
 async def test_mangled_packets_disturb_no_call(caplog):
     chance = random.Random(1)
 

@@ -4,6 +4,8 @@ import threading
 import pytest
 
 from antiphon_pipeline.scheduler import Scheduler
+from antiphon_pipeline.speech.whole import BEHIND_CALLS_SECONDS
+from antiphon_pipeline.workload import FIRST_TURN_SECONDS, Workload
 
 
 async def test_work_runs_in_the_order_that_it_is_due_and_stale_work_never_runs():
@@ -41,3 +43,23 @@ async def test_the_last_worker_is_kept_for_work_that_is_due():
     may_end.set()
     await asyncio.gather(first, second)
     assert ran == ["now", "later"]
+
+
+def test_a_call_counts_the_same_at_every_age_and_a_silent_one_less_and_less():
+    now = 0
+    workload = Workload(2, lambda: now)
+    workload.note_job(0.5, gives_way=False)
+    now = 1000
+    one_call = workload.expected([0])
+    assert one_call == pytest.approx(0.1) and workload.expected([100]) < 0.001
+    for age in range(60):
+        now += 1
+        if age > FIRST_TURN_SECONDS and age % 5 in (1, 3):
+            workload.note_job(0.5, gives_way=False)
+        assert workload.expected([age]) == pytest.approx(one_call, rel=0.3)
+
+
+async def test_a_file_takes_no_room_from_calls():
+    scheduler = Scheduler(1)
+    await scheduler.run(lambda _: None, asyncio.get_running_loop().time() + BEHIND_CALLS_SECONDS)
+    assert scheduler.workload.recent > 0 == scheduler.workload.expected([0])

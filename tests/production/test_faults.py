@@ -92,6 +92,36 @@ async def test_a_call_and_its_consultation_outlast_a_database_that_is_away_for_1
     assert "is not saved yet" in caplog.text
 
 
+async def test_a_caller_is_let_in_while_the_database_is_busy_and_logged_afterwards():
+    async with open_gateway() as client:
+        await client.gateway.ready()
+        async with (
+            client.gateway.store.database.transaction(),
+            client.call() as caller,
+        ):
+            await caller.say("hello there")
+            assert await caller.reply() == "Fine."
+        await until(lambda: not client.gateway.capacity.in_use)
+        await client.gateway.switchboard.until_logged()
+        (call,) = (await client.get("/api/v1/calls"))["data"]
+        assert call["outcome"] == "ended"
+        await client.gateway.runtime.threads.until_saved()
+        (thread,) = (await client.get("/api/v1/threads"))["data"]
+        assert len(await client.history(thread["id"])) == 2
+
+
+async def test_what_a_caller_waits_for_goes_ahead_of_a_backlog_of_writes():
+    async def take(name, **options):
+        async with database.transaction(**options):
+            order.append(name)
+
+    database, order = Database(None, stays_open=True), []
+    await take("first")
+    await asyncio.gather(*(take("write", can_wait=True) for _ in range(20)), take("caller"))
+    await database.close()
+    assert order.index("caller") <= 2
+
+
 async def test_a_call_outlasts_a_full_disk(caplog):
     async def allow_pages(count):
         async with client.gateway.store.database.transaction() as connection:

@@ -13,6 +13,7 @@ from antiphon_gateway.limits import Limits
 from antiphon_gateway.realtime import conversation
 from antiphon_gateway.settings import OTHER_VARIABLES, Settings, load_settings
 from antiphon_gateway.transports.websocket import LARGEST_BACKLOG_BYTES
+from antiphon_pipeline.workload import Workload
 from tests.support.bridged import open_bridge
 from tests.support.fake_model import FakeModel
 from tests.support.fake_speech import silence
@@ -77,6 +78,20 @@ async def test_a_full_gateway_gives_phones_a_busy_signal(kind):
         kind(client) as phone,
     ):
         assert await phone.ended() == "busy"
+
+
+@pytest.mark.parametrize(("job_seconds", "let_in"), [(0.5, 4), (100, 1)])
+async def test_callers_count_against_the_load_before_they_speak(job_seconds, let_in):
+    async with open_gateway(max_load=0.45) as client, AsyncExitStack() as stack:
+        await client.gateway.ready()
+        clock = [0]
+        workload = client.gateway.scheduler.workload = Workload(2, lambda: clock[0])
+        workload.note_job(job_seconds, gives_way=False)
+        clock[0] = 1000
+        attempts = [stack.enter_async_context(client.call()) for _ in range(10)]
+        results = await asyncio.gather(*attempts, return_exceptions=True)
+        refusals = [code_of(each.response) for each in results if isinstance(each, Exception)]
+        assert refusals == [(503, "server_busy")] * (10 - let_in)
 
 
 async def test_a_long_queue_for_inference_refuses_only_calls_that_would_join_it():

@@ -1,8 +1,9 @@
 """A SQL database, brought up to date by Alembic."""
 
+import asyncio
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,10 @@ from .data_dir import DEFAULT_DATA_DIR, make_data_dir
 
 NOTICING_OUTAGES = {"connect_timeout": "5", "keepalives_idle": "5", "tcp_user_timeout": "10000"}
 """libpq's own defaults wait a quarter of an hour or more for a server that has vanished."""
+INSERTS: dict[str, Callable[[sa.Table], sqlite.Insert | postgresql.Insert]] = {
+    "sqlite": sqlite.insert,
+    "postgresql": postgresql.insert,
+}
 
 
 class Database:
@@ -39,6 +44,7 @@ class Database:
         except (SQLAlchemyError, ValueError) as error:
             raise ConfigError(f"The database URL is unusable: {first_line(error)}.") from error
         self._migrated: set[Path] = set()
+        self._patient = asyncio.Lock() if kind == "sqlite" and stays_open else nullcontext()
 
     @property
     def plain_url(self) -> str:
@@ -47,9 +53,11 @@ class Database:
         return url.set(drivername=url.get_backend_name()).render_as_string(hide_password=False)
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[AsyncConnection]:
+    async def transaction(self, *, can_wait: bool = False) -> AsyncIterator[AsyncConnection]:
+        """Of those that `can_wait`, one at a time queues for SQLite's only connection."""
+        turn = self._patient if can_wait else nullcontext()
         try:
-            async with self._engine.begin() as connection:
+            async with turn, self._engine.begin() as connection:
                 yield connection
         except (SQLAlchemyError, OSError) as error:
             cause = first_line(getattr(error, "orig", None) or error)
@@ -82,7 +90,7 @@ async def take_turn(connection: AsyncConnection, name: str) -> None:
 
 def insert_into(connection: AsyncConnection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
     """One that can say what happens on a conflict."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    return INSERTS[connection.dialect.name](table)
 
 
 def _sqlite_in(data_dir: Path) -> sa.URL:

@@ -1,5 +1,6 @@
 """Threads in SQL tables."""
 
+import functools
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ..messages import Message
 from .base import Added, Change, Removed, Replaced, StateChanged, StoredThread
-from .database import Database, insert_into
+from .database import INSERTS, Database
 
 MIGRATIONS = Path(__file__).with_name("migrations"), "antiphon_agents_version"
 MESSAGE = TypeAdapter(Message)
@@ -59,13 +60,13 @@ class SqlStore:
 
     async def apply(self, thread_id: str, changes: Sequence[Change], revision: str) -> str | None:
         await self.migrate()
-        async with self.database.transaction() as connection:
-            last_revision = await _touch(connection, thread_id)
+        async with self.database.transaction(can_wait=True) as connection:
+            statements, which = _statements(connection.dialect.name), {"thread": thread_id}
+            last_revision = await connection.scalar(statements.touch, which | {"now": time.time()})
             for change in changes:
                 await _apply(connection, thread_id, change)
-            update = threads.update().filter_by(id=thread_id)
-            await connection.execute(update.values(revision=revision))
-        return last_revision
+            await connection.execute(statements.update, which | {"revision": revision})
+        return last_revision or None
 
     async def page(self, limit: int, before: tuple[float, str] | None) -> list[dict[str, Any]]:
         """The newest threads that precede the one with this creation time and id."""
@@ -89,25 +90,14 @@ class SqlStore:
             return bool((await connection.execute(threads.delete().where(theirs))).rowcount)
 
 
-async def _touch(connection: AsyncConnection, thread_id: str) -> str | None:
-    """Create or update the thread's row, which makes other writers wait. Returns its revision."""
-    now = time.time()
-    row = {"id": thread_id, "state": {}, "revision": "", "created_at": now, "updated_at": now}
-    upsert = insert_into(connection, threads).values(row)
-    upsert = upsert.on_conflict_do_update(index_elements=["id"], set_={"updated_at": now})
-    return await connection.scalar(upsert.returning(threads.c.revision)) or None
-
-
 async def _apply(connection: AsyncConnection, thread_id: str, change: Change) -> None:
+    statements = _statements(connection.dialect.name)
     match change:
         case Added(message, before):
-            position = await _make_room(connection, thread_id, before)
-            row = {"thread_id": thread_id, "id": message.id, "position": position}
-            insert = insert_into(connection, messages).values(**row, body=_body(message))
-            await connection.execute(insert.on_conflict_do_nothing())
+            position = await _make_room(connection, thread_id, before) if before else None
+            await connection.execute(statements.add, _row(thread_id, message) | {"place": position})
         case Replaced(message):
-            update = messages.update().filter_by(thread_id=thread_id, id=message.id)
-            await connection.execute(update.values(body=_body(message)))
+            await connection.execute(statements.replace, _row(thread_id, message))
         case Removed(message_id):
             delete = messages.delete().filter_by(thread_id=thread_id, id=message_id)
             await connection.execute(delete)
@@ -115,21 +105,41 @@ async def _apply(connection: AsyncConnection, thread_id: str, change: Change) ->
             old = await connection.scalar(sa.select(threads.c.state).filter_by(id=thread_id))
             state = {key: value for key, value in (old or {}).items() if key not in removed}
             state.update(updated)
-            await connection.execute(threads.update().filter_by(id=thread_id).values(state=state))
+            await connection.execute(statements.update, {"thread": thread_id, "state": state})
 
 
-async def _make_room(connection: AsyncConnection, thread_id: str, before: str | None) -> int:
-    position = messages.c.position
-    in_thread = messages.c.thread_id == thread_id
-    taken = before and await connection.scalar(
-        sa.select(position).where(in_thread, messages.c.id == before)
-    )
+async def _make_room(connection: AsyncConnection, thread_id: str, before: str) -> int | None:
+    position, in_thread = messages.c.position, messages.c.thread_id == thread_id
+    taken = await connection.scalar(sa.select(position).where(in_thread, messages.c.id == before))
     if not taken:
-        return (await connection.scalar(sa.select(sa.func.max(position)).where(in_thread)) or 0) + 1
+        return None
     later = messages.update().where(in_thread, position >= taken)
     await connection.execute(later.values(position=position + 1))
     return int(taken)
 
 
-def _body(message: Message) -> Any:
-    return MESSAGE.dump_python(message, mode="json")
+def _row(thread_id: str, message: Message) -> dict[str, Any]:
+    body = MESSAGE.dump_python(message, mode="json")
+    return {"thread": thread_id, "message": message.id, "body": body}
+
+
+class _Statements:
+    """Those of every turn. To build one takes longer than to run it."""
+
+    def __init__(self, dialect: str) -> None:
+        thread, message = (sa.bindparam(name, type_=sa.Text) for name in ("thread", "message"))
+        now, place = sa.bindparam("now", type_=sa.Double), sa.bindparam("place", type_=sa.Integer)
+        new = {"id": thread, "state": {}, "revision": "", "created_at": now, "updated_at": now}
+        upsert = INSERTS[dialect](threads).values(new)
+        upsert = upsert.on_conflict_do_update(index_elements=["id"], set_={"updated_at": now})
+        self.touch = upsert.returning(threads.c.revision)
+        """It makes other writers of the thread wait."""
+        self.update = threads.update().filter_by(id=thread)
+        after_last = sa.select(sa.func.max(messages.c.position) + 1).filter_by(thread_id=thread)
+        position = sa.func.coalesce(place, after_last.scalar_subquery(), 1)
+        insert = INSERTS[dialect](messages).values(thread_id=thread, id=message, position=position)
+        self.add = insert.on_conflict_do_nothing()
+        self.replace = messages.update().filter_by(thread_id=thread, id=message)
+
+
+_statements = functools.cache(_Statements)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
 import hmac
-import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from antiphon_agents import Agent, StorageError, Thread
+from antiphon_agents import Agent, Thread
 from antiphon_agents.upkeep import prepare
 
 from ..auth import Grant
@@ -28,9 +28,9 @@ from .record import CallRecord, Transport
 if TYPE_CHECKING:
     from ..gateway import Gateway
 
-logger = logging.getLogger(__name__)
-
 RESUME_SECONDS = 120
+LOGGING_SECONDS = 1
+"""A call waits this long to be in the log, where other replicas find it, and then goes ahead."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ async def admit(
     async with gateway.capacity.turn_of(key):
         earlier = await _call_to_resume(gateway, grant, rules.agent, thread_id, key)
         gateway.capacity.check(rules.agent, key if earlier else None)
-        with gateway.capacity.holding_place():
+        with gateway.capacity.holding_place(rules.agent):
             if earlier:  # we may not have noticed yet that its caller has gone
                 await gateway.switchboard.end(earlier, "resumed")
             gateway.runtime.activate()
@@ -72,19 +72,22 @@ async def _prepare(
     rules, agent = replace(rules, is_our_own=record.transport == "phone"), rules.agent
     session = rules.update(rules.update(rules.first_session(thread.id), grant.session), asked)
     current_call.set(record.id)
-    is_logged = await _log(gateway, record, agent)
+    if record.visitor:
+        await _log_visit(gateway, record, agent)
+    logged = gateway.switchboard.log(record)
     try:
+        await asyncio.wait([logged], timeout=LOGGING_SECONDS)
         thread.state.update(grant.state)
         await prepare(agent, thread)
         thread.note_state()
     except BaseException:
-        gateway.switchboard.note_failure(record)
+        gateway.switchboard.note_failure(record, logged)
         raise
 
     def open_call(link: Link) -> Call:
         engine = partial(gateway.engines.create, agent, thread, link.pace)
         call = Call(rules, session, thread, link, engine, record, gateway.settings)
-        gateway.switchboard.add(call, is_logged=is_logged)
+        gateway.switchboard.add(call, logged)
         gateway.detached_calls.start(Monitor(call, gateway.settings).follow())
         return call
 
@@ -135,19 +138,11 @@ def _new_record(
     )
 
 
-async def _log(gateway: Gateway, record: CallRecord, agent: Agent) -> bool:
-    """Only a visitor's call needs the database. Any other is logged when that is back."""
-    if record.visitor and not agent.public:
+async def _log_visit(gateway: Gateway, record: CallRecord, agent: Agent) -> None:
+    """A visitor's limits are counted in the log, so only their call needs the database."""
+    if not agent.public:
         raise ApiError("invalid_api_key", "This agent is no longer public.", status=401)
-    try:
-        async with gateway.call_log.database.transaction() as connection:
-            if record.visitor and agent.public:
-                seconds = await seconds_allowed(agent.public, record, connection)
-                record.expires_at = min(record.expires_at, record.created_at + seconds)
-            await gateway.call_log.add(record, connection)
-    except StorageError as error:
-        if record.visitor:
-            raise
-        logger.warning("The call %s is not logged yet. %s", record.id, error)
-        return False
-    return True
+    async with gateway.call_log.database.transaction() as connection:
+        seconds = await seconds_allowed(agent.public, record, connection)
+        record.expires_at = min(record.expires_at, record.created_at + seconds)
+        await gateway.call_log.add(record, connection)

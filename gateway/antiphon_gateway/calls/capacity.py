@@ -1,6 +1,7 @@
 """Whether there is room for another call, so that those in progress stay smooth."""
 
 import asyncio
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from weakref import WeakValueDictionary
@@ -21,12 +22,17 @@ class Capacity:
         self.is_draining = False
         self._limits, self._calls = limits, calls
         self._engines, self._scheduler = engines, scheduler
-        self._places_held = 0
+        self._places_held: list[Agent | None] = []
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @property
     def in_use(self) -> int:
-        return len(self._calls) + self._places_held
+        return len(self._calls) + len(self._places_held)
+
+    @property
+    def expected_load(self) -> float:
+        """On the speech models, with one more call."""
+        return self._scheduler.workload.expected([0, *self._cascade_ages()])
 
     async def until_unused(self) -> None:
         while self.in_use:
@@ -41,19 +47,30 @@ class Capacity:
             return  # it takes that call's place
         if self.in_use >= self._limits.max_calls:
             raise no_room("max_calls", "server_busy", "The server has all the calls it can take.")
-        needs_inference = agent and not self._engines.is_bridged(agent)
-        if needs_inference and self._scheduler.delay > self._limits.max_queue_seconds:
-            raise no_room("max_queue_seconds", "server_busy", "The speech models are too busy.")
+        if self._needs_inference(agent):
+            too_busy = "server_busy", "The speech models are too busy."
+            if self._scheduler.delay > self._limits.max_queue_seconds:
+                raise no_room("max_queue_seconds", *too_busy)
+            if self._cascade_ages() and self.expected_load > self._limits.max_load:
+                raise no_room("max_load", *too_busy)
 
     def turn_of(self, resume_key: str | None) -> asyncio.Lock:
         """Callers with one key come in one at a time, or all would take the same place."""
         return self._turns.setdefault(resume_key, asyncio.Lock()) if resume_key else asyncio.Lock()
 
     @contextmanager
-    def holding_place(self) -> Iterator[None]:
+    def holding_place(self, agent: Agent | None) -> Iterator[None]:
         """For a call that the switchboard does not have."""
-        self._places_held += 1
+        self._places_held.append(agent)
         try:
             yield
         finally:
-            self._places_held -= 1
+            self._places_held.remove(agent)
+
+    def _needs_inference(self, agent: Agent | None) -> bool:
+        return agent is not None and not self._engines.is_bridged(agent)
+
+    def _cascade_ages(self) -> list[float]:
+        calls = (call for call in self._calls.values() if self._needs_inference(call.agent))
+        arriving = [0.0 for agent in self._places_held if self._needs_inference(agent)]
+        return [time.time() - call.record.created_at for call in calls] + arriving

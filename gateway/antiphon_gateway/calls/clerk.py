@@ -23,8 +23,8 @@ MOST_TURNS = 2000
 
 
 class Clerk:
-    def __init__(self, call: Call, log: CallLog, *, is_logged: bool) -> None:
-        self._call, self._record, self._log, self._is_logged = call, call.record, log, is_logged
+    def __init__(self, call: Call, log: CallLog, logged: asyncio.Task[None]) -> None:
+        self._call, self._record, self._log, self._logged = call, call.record, log, logged
         self._tracks = TwoTrack() if self._record.recorded_until else None
         self._mixer: Mixer | None = None
         self._unwritten_parts: dict[int, bytes] = {}
@@ -48,6 +48,7 @@ class Clerk:
             if self._unwritten_parts or len(self._record.turns) > self._written_turns:
                 self._record.seen_at = time.time()
                 await self._write()
+        await self._logged
         while not await self._write():
             await asyncio.sleep(RETRY_SECONDS)
 
@@ -80,12 +81,10 @@ class Clerk:
             self._parts += 1
 
     async def _write(self) -> bool:
+        if not self._logged.done():
+            return False
         turns = len(self._record.turns)
         try:
-            if not self._is_logged:
-                async with self._log.database.transaction() as connection:
-                    await self._log.add(self._record, connection)
-                self._is_logged = True
             await self._log.update(self._record, self._unwritten_parts)
         except StorageError as error:
             logger.warning("The record of call %s is not saved yet. %s", self._record.id, error)

@@ -24,8 +24,8 @@ class CallLog:
         self.database, self._notices = database, notices
 
     async def add(self, record: CallRecord, connection: AsyncConnection) -> None:
-        insert = insert_into(connection, calls).values(asdict(record))
-        await connection.execute(insert.on_conflict_do_nothing())
+        insert = insert_into(connection, calls).on_conflict_do_nothing()
+        await connection.execute(insert, asdict(record))
         await self._notices.expect(connection, "call", record.id)
 
     async def update(self, record: CallRecord, parts: dict[int, bytes]) -> None:
@@ -35,7 +35,7 @@ class CallLog:
         changes = {"turns": record.turns, "seen_at": record.seen_at, "outcome": outcome}
         update = calls.update().filter_by(id=record.id).values(changes)
         rows = [{"call_id": record.id, "number": n, "data": data} for n, data in parts.items()]
-        async with self.database.transaction() as connection:
+        async with self.database.transaction(can_wait=True) as connection:
             if await connection.scalar(update.returning(calls.c.recorded_until)) and rows:
                 insert = insert_into(connection, recordings).on_conflict_do_nothing()
                 await connection.execute(insert, rows)

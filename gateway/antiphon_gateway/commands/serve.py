@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 import watchfiles
+from uvicorn.loops.auto import auto_loop_factory
 
 from antiphon_agents import ConfigError
 
@@ -106,8 +107,9 @@ def _run(app: Path | None, settings: Settings, *, is_worker: bool) -> None:
     def announce() -> None:
         announce_ready(gateway, listener.getsockname()[1])
 
-    with suppress(KeyboardInterrupt), exporting_spans():
-        if not asyncio.run(server.serve(gateway, listener, announce)):
+    runner = asyncio.Runner(loop_factory=auto_loop_factory())  # uvloop, where it is installed
+    with suppress(KeyboardInterrupt), exporting_spans(), runner:
+        if not runner.run(server.serve(gateway, listener, announce)):
             raise typer.Exit(1)
 
 

@@ -8,6 +8,7 @@ from ..errors import ApiError, Json
 from ..gateway import Gateway
 
 queue_seconds = Gauge("antiphon_inference_queue_seconds", "How long due inference has to wait.")
+expected_load = Gauge("antiphon_inference_expected_load", "Its share of time with one more call.")
 
 
 def probe_routes(gateway: Gateway) -> APIRouter:
@@ -27,6 +28,7 @@ def probe_routes(gateway: Gateway) -> APIRouter:
     @router.get("/metrics", dependencies=[Depends(gateway.auth.guard("metrics"))])
     async def metrics() -> Response:
         queue_seconds.set(gateway.scheduler.delay)
+        expected_load.set(gateway.capacity.expected_load)
         text = await anyio.to_thread.run_sync(generate_latest)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

@@ -1,11 +1,12 @@
 """One call, whatever carries it: the client's events go in, and the engine's come out."""
 
 import asyncio
-import base64
 import time
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any
+
+import pybase64
 
 from antiphon_agents import Message, Thread
 from antiphon_agents.messages import INTERRUPTED
@@ -41,7 +42,7 @@ class Call:
         limits: Limits,
     ) -> None:
         self.id, self.session_id, self.record = record.id, record.session_id, record
-        self.thread, self.audience = thread, Audience(link)
+        self.agent, self.thread, self.audience = rules.agent, thread, Audience(link)
         self.has_begun, self.has_ended = asyncio.Event(), asyncio.Event()
         self.observers: list[Emit] = []
         self.on_audio: Callable[[Audio], None] = lambda _: None
@@ -223,7 +224,7 @@ class Call:
                 self._session.audio.input if item["role"] == "user" else self._session.audio.output
             )
             encoder = Encoder(side.format.encoding)
-            data = base64.b64encode(encoder.encode(audio) + encoder.flush()).decode()
+            data = pybase64.b64encode_as_string(encoder.encode(audio) + encoder.flush())
             if len(data) < self._link.largest_event_bytes * 0.9:
                 item["content"][0]["audio"] = data
         self._reporter.send("conversation.item.retrieved", item=item)

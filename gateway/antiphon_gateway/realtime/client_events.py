@@ -1,9 +1,9 @@
 """The events that a client sends."""
 
-import base64
 import binascii
 from typing import Annotated, Any, Literal
 
+import pybase64
 import pydantic
 from pydantic import Field
 
@@ -19,7 +19,7 @@ def _decode_base64(text: Any) -> bytes:
     if not isinstance(text, str):
         raise ValueError("expected base64 text")
     try:
-        return base64.b64decode(text.replace("\r", "").replace("\n", ""), validate=True)
+        return pybase64.b64decode(text, ignorechars=b"\r\n")
     except (binascii.Error, ValueError) as error:
         raise ValueError(f"this is not valid base64 ({error})") from error
 
@@ -184,7 +184,8 @@ def read_event(text: str | bytes, limits: Limits) -> Json:
         raise ApiError("invalid_event", "Events are JSON in text messages, not binary ones.")
     _check_size(len(text), largest_event(limits), "max_upload_mb")
     # Only media may be larger, and base64 has no commas. A million values take long to parse.
-    if text.count(",") * 2 > (limit := int(limits.max_message_mb * MEBIBYTE)):
+    limit = int(limits.max_message_mb * MEBIBYTE)
+    if len(text) > limit and text.count(",") * 2 > limit:
         _check_size(len(text), limit, "max_message_mb")
     return read_object(text, limits.max_json_depth)
 

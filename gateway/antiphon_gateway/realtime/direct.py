@@ -36,7 +36,7 @@ def direct_routes(gateway: Gateway) -> APIRouter:
 
     async def attend(call_id: str, attendant: Attendant) -> None:
         try:
-            with gateway.capacity.holding_place():
+            with gateway.capacity.holding_place(None):
                 await attendant.attend()
         finally:
             attended.discard(call_id)

@@ -1,7 +1,8 @@
 """The events of one response."""
 
-import base64
 from dataclasses import astuple, dataclass
+
+import pybase64
 
 from antiphon_agents import Message
 from antiphon_pipeline import events
@@ -143,7 +144,7 @@ class Response:
 
     def _send_audio(self, data: bytes) -> None:
         if data:
-            self._send_part("response.output_audio.delta", delta=base64.b64encode(data).decode())
+            self._send_part("response.output_audio.delta", delta=pybase64.b64encode_as_string(data))
 
     def _send_part(self, kind: str, **fields: object) -> None:
         self._send(kind, **self._place(), item_id=self._items[-1]["id"], content_index=0, **fields)

@@ -1,11 +1,13 @@
 """The calls in progress, and the operator's reach into them, whichever replica holds them."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable
 from contextlib import suppress
 
 from antiphon_agents import StorageError
+from antiphon_agents.thread import RETRY_SECONDS
 
 from ..background import Background
 from ..calls.clerk import Clerk
@@ -17,6 +19,8 @@ from ..replicas.tunnels import Tunnel, Tunnels
 from .call import Call
 from .link import Link, error_event
 from .sideband import FarSideband, Party, Sideband
+
+logger = logging.getLogger(__name__)
 
 ENDING_SECONDS = 3
 FAR_ENDING_SECONDS = 1.5
@@ -31,9 +35,23 @@ class Switchboard:
         self._tunnels = Tunnels(mail, self._serve_far_sideband)
         mail.readers["call.end"] = self._end_as_asked
 
-    def add(self, call: Call, *, is_logged: bool) -> None:
+    def log(self, record: CallRecord) -> asyncio.Task[None]:
+        """It ends once the call is in the log, however long the database is away."""
+
+        async def add() -> None:
+            while True:
+                try:
+                    async with self._log.database.transaction() as connection:
+                        return await self._log.add(record, connection)
+                except StorageError as error:
+                    logger.warning("The call %s is not logged yet. %s", record.id, error)
+                    await asyncio.sleep(RETRY_SECONDS)
+
+        return self._clerks.start(add())
+
+    def add(self, call: Call, logged: asyncio.Task[None]) -> None:
         self.calls[call.id] = call
-        keeping = self._clerks.start(Clerk(call, self._log, is_logged=is_logged).keep())
+        keeping = self._clerks.start(Clerk(call, self._log, logged).keep())
         keeping.add_done_callback(lambda _: self._keeping.pop(call.id))
         self._keeping[call.id] = keeping
 
@@ -50,10 +68,11 @@ class Switchboard:
         call.hang_up()
         self.calls.pop(call.id, None)
 
-    def note_failure(self, record: CallRecord) -> None:
-        """Of a call that was logged, and then did not open."""
+    def note_failure(self, record: CallRecord, logged: asyncio.Task[None]) -> None:
+        """Of a call that did not open after all."""
 
         async def note() -> None:
+            await logged
             with suppress(StorageError):
                 await self._log.update(record, {})
 

@@ -26,7 +26,7 @@ class Throttle:
     def take_event(self, characters: int) -> None:
         if not self._events.take():
             raise self._refuse("max_events_per_second", f"{self._rate:g} events a second")
-        self._events.add(-characters / CHARACTERS_PER_EVENT)
+        self._events.amend(characters / CHARACTERS_PER_EVENT)
 
     def take_audio(self, seconds: float) -> None:
         if not self._audio.take(max(seconds, SHORTEST_CHUNK_SECONDS)):
@@ -34,7 +34,7 @@ class Throttle:
             raise self._refuse("max_audio_lead_seconds", lead)
 
     def excuse_event(self, audio_bytes: int) -> None:
-        self._events.add(1 + audio_bytes * 4 / 3 / CHARACTERS_PER_EVENT)
+        self._events.amend(-1 - audio_bytes * 4 / 3 / CHARACTERS_PER_EVENT)
 
     def _refuse(self, limit: str, most: str) -> ApiError:
         self.is_ignored |= not self._refusals.take()

@@ -4,11 +4,12 @@ Audio is kept until its words are known, so that a new connection can be given i
 """
 
 import asyncio
-import base64
 import heapq
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+
+import pybase64
 
 from antiphon_agents import Message, Thread
 from antiphon_agents.messages import SPOKEN
@@ -33,7 +34,7 @@ LARGEST_APPEND_BYTES = 2**19
 def send_audio(send: Send, data: bytes) -> None:
     for start in range(0, len(data), LARGEST_APPEND_BYTES):
         piece = data[start : start + LARGEST_APPEND_BYTES]
-        send("input_audio_buffer.append", audio=base64.b64encode(piece).decode())
+        send("input_audio_buffer.append", audio=pybase64.b64encode_as_string(piece))
 
 
 @dataclass(eq=False)

@@ -1,10 +1,11 @@
 """One reply from upstream: played at the listener's pace, with our tools run between its rounds."""
 
 import asyncio
-import base64
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+
+import pybase64
 
 from antiphon_agents import Message, ToolCall, ToolResult
 from antiphon_agents.messages import ASKS_CONFIRMATION
@@ -180,7 +181,7 @@ class Relay(Delivery):
         match event["type"], item:
             case "response.output_audio.delta", _ if self._writing:
                 self._take_audio(
-                    self._writing, self._decoder.decode(base64.b64decode(event["delta"]))
+                    self._writing, self._decoder.decode(pybase64.b64decode(event["delta"]))
                 )
             case "response.output_audio_transcript.delta" | "response.output_text.delta", _:
                 self._text += event["delta"]

@@ -7,7 +7,7 @@ Such a call gives way to the others, and is the first to lose its speculation.
 import asyncio
 from collections.abc import Callable
 
-from ..scheduler import Fading
+from ..workload import Fading
 
 MEMORY_SECONDS = 30.0
 FREE_ATTEMPTS = 5

@@ -21,6 +21,7 @@ DEFAULT_STT = f"whisper:{DEFAULT_WHISPER}"
 MULTILINGUAL_STT = f"whisper:{MULTILINGUAL_WHISPER}"
 DEFAULT_TTS = "piper:en_US-ljspeech-medium"
 HOSTED = ("openai:", "compatible:")
+WARM_UP = "This warms up the models, and shows their speed."
 
 Vad = Literal["silero", "webrtc"]
 
@@ -42,7 +43,7 @@ async def load_speech(choice: SpeechChoice, scheduler: Scheduler) -> Speech:
     await speech.new_detector().speech_probabilities(np.zeros((1, FRAME_SAMPLES), np.float32))
     sample = Audio(np.zeros(RATE, np.int16), RATE)
     for voice in set(speech.voices.values()):
-        sample = await voice.synthesize("This warms up the models.", speed=1, due=0)
+        sample = await voice.synthesize(WARM_UP, speed=1, due=0)
     await speech.transcriber.transcribe(sample.resampled(RATE), Hints(), due=0)
     return speech
 
@@ -62,7 +63,7 @@ def _load(choice: SpeechChoice, scheduler: Scheduler) -> Speech:
         voices[choice.tts],
         {voice.name: voice for voice in loaded.values()} | voices,
         SmartTurn(choice.turn_model, scheduler) if choice.turn_model else None,
-        lambda: scheduler.load,
+        lambda: scheduler.workload.recent,
     )
 
 

@@ -13,7 +13,7 @@ from aiortp.packet import RtcpSenderInfo, RtcpSourceInfo
 
 from antiphon_pipeline.audio import Decoder
 
-from ...network import Address, as_address, receive_datagrams
+from ...network import Address, as_address, receive_datagrams, send_datagram
 from ...realtime.call import until_one_ends
 from ..line import Line
 from .sdp import ENCODINGS, Terms
@@ -108,7 +108,7 @@ class RtpLine(Line):
         if self._terms.may_send and (peer := self._source or self._offered):
             number, is_first = (self._first_number + self._packets) % 2**16, not self._packets
             header = self._terms.audio_type, is_first, number, self._timestamp, self._ssrc
-            self._rtp.sendto(RtpPacket(*header, frame).serialize(), peer)
+            send_datagram(self._rtp, RtpPacket(*header, frame).serialize(), peer)
             self._packets, self._bytes = self._packets + 1, self._bytes + len(frame)
 
     async def _report(self) -> None:
@@ -120,6 +120,5 @@ class RtpLine(Line):
                 current_ntp_time(), self._timestamp, self._packets, self._bytes % 2**32
             )
             if (peer := self._source or self._offered) and peer[1] < 2**16 - 1:
-                self._rtcp.sendto(
-                    bytes(RtcpSrPacket(self._ssrc, sent)) + name, (peer[0], peer[1] + 1)
-                )
+                report = bytes(RtcpSrPacket(self._ssrc, sent)) + name
+                send_datagram(self._rtcp, report, (peer[0], peer[1] + 1))

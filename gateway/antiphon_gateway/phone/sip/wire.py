@@ -9,7 +9,7 @@ from typing import Any
 
 from aiosipua import SipMessage, SipRequest, SipResponse
 
-from ...network import Address, bind_udp, cannot_listen, listen, receive_datagrams
+from ...network import Address, bind_udp, cannot_listen, listen, receive_datagrams, send_datagram
 
 # The parser warns of every odd message, and of each head whose body is still to be read.
 logging.getLogger("aiosipua.message").setLevel(logging.ERROR)
@@ -59,7 +59,7 @@ class Wire:
     def send(self, message: Message | bytes, peer: Peer) -> None:
         """What cannot be sent is lost, as it might be on the way."""
         if peer.transport == "UDP":
-            self._udp.sendto(bytes(message), (peer.host, peer.port))
+            send_datagram(self._udp, bytes(message), (peer.host, peer.port))
         elif (writer := self._writers.get(peer)) and not writer.is_closing():
             writer.write(bytes(message))
             if writer.transport.get_write_buffer_size() > LARGEST_MESSAGE:
