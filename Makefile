@@ -9,14 +9,14 @@ NODE_TESTS := tests
 run: .venv/installed
 	$(BIN)/antiphon serve $(ARGS)
 
-# Most tests wait more than they work, so they run side by side. The real models need the cores.
+# Most tests run side by side. Real models in real time need the cores to themselves.
 test: .venv/installed-dev $(NODE_TESTS)/node_modules
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
 	$(BIN)/pytest --numprocesses 4 --dist worksteal --timeout 300 \
-	  --ignore tests/real_models --ignore tests/installing
-	$(BIN)/pytest tests/real_models -m "not slow"
+	  --ignore tests/installing -k "virtual_time or not real_models"
+	$(BIN)/pytest tests/real_models -m "not (slow or virtual_time)"
 endif
 
 test-slow: .venv/installed-dev
@@ -35,16 +35,13 @@ lint: .venv/installed-dev
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed-dev: EXTRAS := [dev]
+.venv/installed .venv/installed-dev: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Antiphon needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	@echo "Installing dependencies. This takes a minute or two, once."
-	$(PIP) --quiet --editable .
-	@touch $@
-
-.venv/installed-dev: .venv/installed
-	$(PIP) --quiet --editable '.[dev]'
-	@touch $@
+	$(PIP) --quiet --editable '.$(EXTRAS)'
+	@touch .venv/installed $@
 
 # Without npm, the tests of the JavaScript SDK, of types and of accessibility skip.
 $(NODE_TESTS)/node_modules: $(NODE_TESTS)/package.json

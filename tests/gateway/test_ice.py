@@ -17,7 +17,7 @@ from tests.support.webrtc import webrtc_call
 
 
 def two_ports():
-    first = free_port() & ~1
+    first = free_port()
     return first, first + 1
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import socket
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from antiphon_gateway.phone.sip import station
 from tests.support import needs
 from tests.support.bridged import stored
 from tests.support.phones.office import calls_in_progress, latest_thread, open_office
+from tests.support.relays import free_port
 from tests.support.servers import until
 
 OFFER = """Content-Type: application/sdp
@@ -70,11 +70,6 @@ def bye(number):
 def reinvite(number, direction, wanted):
     asking = send("INVITE", number, f"i{number}", direction=direction)
     return asking + expect(200, f"a={wanted}") + send("ACK", number, f"a{number}")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1] & ~1
 
 
 async def sipp(client, steps, *options, calls=1):

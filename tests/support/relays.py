@@ -1,19 +1,32 @@
 """What can stand between a client and a server: a network that fails, coturn and nginx."""
 
 import asyncio
+import itertools
+import os
+import random
 import re
 import socket
 import subprocess
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from antiphon_gateway.network import bind_udp
+
 from . import needs
 from .servers import until
 
+# Below those that the system hands out, and apart from other workers', so none is taken meanwhile.
+_first = 20_000 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 12 * 1000
+_ports = itertools.cycle(random.sample(range(_first, _first + 1000, 4), 250))
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return taken.getsockname()[1]
+    """An even one. The three after it are the caller's too."""
+    for port in itertools.islice(_ports, 250):
+        with suppress(OSError), socket.socket() as tcp, bind_udp("127.0.0.1", port):
+            tcp.bind(("127.0.0.1", port))
+            return port
+    raise OSError("No port is free.")
 
 
 def is_listening(port):
