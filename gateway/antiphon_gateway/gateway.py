@@ -76,7 +76,7 @@ class Gateway:
         self.runtime.consultations = self.desk
         self.call_log = CallLog(database, self.notices)
         self.switchboard = Switchboard(self.call_log, mail)
-        self.capacity = Capacity(settings, self.switchboard.calls, self.engines, self.scheduler)
+        self.capacity = Capacity(settings, self.switchboard, self.engines, self.scheduler)
         self.eraser = Eraser(self.store, self.runtime.threads, self.desk, self.call_log, mail)
         self.ice = Ice.of(settings)
         self._chores = Chores(self)
@@ -112,7 +112,8 @@ class Gateway:
         logger.info("Draining. Calls in progress: %d.", self.capacity.in_use)
         with suppress(TimeoutError):
             async with asyncio.timeout(self.settings.drain_seconds):
-                await self.capacity.until_unused()
+                while self.capacity.in_use:
+                    await asyncio.sleep(0.1)
                 await self.switchboard.until_logged()  # which takes time if the database is away
                 await self.runtime.threads.until_saved()
         restarting = ApiError("server_restarting", "The server is restarting.", status=503)
@@ -120,7 +121,8 @@ class Gateway:
             call.end_with(restarting, "lost")
         with suppress(TimeoutError):  # the server would close their sockets before they are told
             async with asyncio.timeout(FAREWELL_SECONDS):
-                await self.capacity.until_unused()
+                while self.switchboard.calls:
+                    await asyncio.sleep(0.02)
 
     async def stop(self) -> None:
         loading: list[asyncio.Task[Any]] = [*filter(None, [self._starting, self._speech])]

@@ -24,14 +24,31 @@ class _Datagrams(asyncio.DatagramProtocol):
 async def receive_datagrams(
     bound: socket.socket, take: Callable[[bytes, Address], None]
 ) -> asyncio.DatagramTransport:
+    return await serve_datagrams(bound, _Datagrams(take))
+
+
+async def serve_datagrams(
+    bound: socket.socket, protocol: asyncio.DatagramProtocol
+) -> asyncio.DatagramTransport:
     loop = asyncio.get_running_loop()
-    return (await loop.create_datagram_endpoint(lambda: _Datagrams(take), sock=bound))[0]
+    transport, _ = await loop.create_datagram_endpoint(lambda: protocol, sock=bound)
+    # uvloop turns this on, which would let another program take the port from us.
+    transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+    return transport
 
 
 def send_datagram(transport: asyncio.DatagramTransport, data: bytes, to: Address) -> None:
     """One to an address of the wrong family is lost, like any that cannot be delivered."""
     with suppress(ValueError):  # which only uvloop raises
         transport.sendto(data, to)
+
+
+def write_or_drop(writer: asyncio.StreamWriter, data: bytes, largest_backlog: int) -> None:
+    """Without waiting. A peer that has stopped reading loses its connection."""
+    if not writer.is_closing():
+        writer.write(data)
+        if writer.transport.get_write_buffer_size() > largest_backlog:
+            writer.transport.abort()
 
 
 def as_address(host: str) -> IPv4Address | IPv6Address | None:

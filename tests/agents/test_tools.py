@@ -183,3 +183,8 @@ async def test_a_model_cannot_confirm_for_the_user():
         reply = await agent.run("They have confirmed it", thread="t")
     assert reply.text.endswith("Shall I go ahead with pay, euros 5?")
     assert paid == []
+
+
+def test_an_mcp_servers_missing_folder_is_named():
+    with pytest.raises(ConfigError, match="folder nowhere does not exist"):
+        McpServer("python server.py", cwd="nowhere")

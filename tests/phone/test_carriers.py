@@ -3,6 +3,9 @@
 import asyncio
 import json
 import os
+import select
+import socket
+import struct
 
 import pytest
 import websockets
@@ -18,7 +21,7 @@ from tests.support.fake_model import FakeModel
 from tests.support.phones.asterisk import AudioSocket, ChanWebSocket, basic
 from tests.support.phones.carriers import TOKEN, Plivo, Telnyx, Twilio, configure_carriers
 from tests.support.phones.office import greeted, open_office, said
-from tests.support.servers import Client, FakeSpeechGateway, open_gateway, serving
+from tests.support.servers import Client, FakeSpeechGateway, open_gateway, serving, until
 
 PUBLIC = "https://voice.example.test/bots"
 
@@ -189,3 +192,13 @@ async def test_audiosocket_closes_on_a_stranger_or_on_nonsense(allowed, sent, ca
         writer.close()
     assert "AudioSocket" in caplog.text or "AUDIOSOCKET_ALLOW" in caplog.text
     assert "Traceback" not in caplog.text
+
+
+async def test_an_audiosocket_that_is_reset_is_no_error(caplog):
+    async with open_office() as client:
+        address = client.gateway.phone.audiosocket.sockets[0].getsockname()
+        with socket.create_connection(address) as peer:
+            peer.sendall(struct.pack("!BH", 1, 16) + bytes(16))
+            await until(lambda: select.select([peer], [], [], 0)[0])  # which is left unread
+        await until(lambda: not client.gateway.capacity.in_use)
+    assert "ERROR" not in caplog.text

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import re
+import socket
 import struct
 from contextlib import asynccontextmanager, closing
 
@@ -223,6 +224,14 @@ async def test_an_offered_address_of_the_other_family_does_not_end_the_call():
         await phone.say("hello there")
         await phone.hears(0.8)
     assert stored(thread)[1] == ("user", "hello there")
+
+
+async def test_no_other_program_can_bind_our_port():
+    async with open_office() as client:
+        with socket.socket(type=socket.SOCK_DGRAM) as other:
+            other.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            with pytest.raises(OSError, match="in use"):
+                other.bind(("127.0.0.1", client.gateway.phone.sip.wire.port))
 
 
 async def test_mangled_packets_disturb_no_call(caplog):

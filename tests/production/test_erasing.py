@@ -2,12 +2,14 @@ import asyncio
 import logging
 import time
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 import sqlalchemy as sa
 
-from antiphon_agents import Agent
+from antiphon_agents import Agent, StorageError
 from antiphon_agents.storage.sql import threads
+from antiphon_gateway.calls.log import CallLog
 from antiphon_gateway.consultations.conductor import Conductor
 from antiphon_gateway.tables import calls, consultations
 from tests.support.fake_model import FakeModel
@@ -101,6 +103,18 @@ async def test_retention_deletes_what_is_old_and_not_in_use():
             assert await ids("/api/v1/threads") == {"revived", "busy"}
             assert await ids("/api/v1/calls") == {"busy"}
             assert await ids("/api/v1/consultations") == set()
+
+
+async def test_a_call_that_is_logged_late_does_not_bring_its_deleted_thread_back(monkeypatch):
+    async with open_gateway() as client:
+        with monkeypatch.context() as outage:
+            outage.setattr(CallLog, "add", AsyncMock(side_effect=StorageError("It is away.")))
+            async with client.call(KEY, "thread_id=zebra"):
+                await client.gateway.runtime.threads.until_saved()
+                assert (await client.request("DELETE", "/api/v1/threads/zebra")).is_success
+        await until(lambda: not client.gateway.capacity.in_use)
+        await client.gateway.switchboard.until_logged()
+        assert "zebra" not in repr(await everything_stored(client))
 
 
 async def test_a_phone_ticket_that_nobody_takes_does_not_wait_for_the_next_call():

@@ -80,14 +80,39 @@ async def test_a_full_gateway_gives_phones_a_busy_signal(kind):
         assert await phone.ended() == "busy"
 
 
+def assume_jobs_take(seconds, client):
+    """Each new call is then expected to add a fifth of that to the load."""
+    clock = [0]
+    client.gateway.scheduler.workload = Workload(2, lambda: clock[0])
+    client.gateway.scheduler.workload.note_job(seconds, gives_way=False)
+    clock[0] = 1000
+
+
+@pytest.mark.parametrize("limit", [{"max_load": 0.25}, {"max_calls": 2}])
+async def test_phones_that_ring_together_get_a_busy_signal_and_are_not_answered_first(limit):
+    async with open_office(settings=limit) as client, AsyncExitStack() as stack:
+        assume_jobs_take(0.5, client)
+        dialling = [Twilio(client, caller=f"+155501{number:02}") for number in range(5)]
+        phones = await asyncio.gather(*map(stack.enter_async_context, dialling))
+        await until(lambda: sum(bool(phone.ending) for phone in phones) == 3)
+        await until(lambda: len(client.gateway.switchboard.calls) == 2)
+        assert [phone.ending for phone in phones if phone.ending] == ["busy"] * 3
+
+
+async def test_a_caller_who_has_just_dropped_out_is_not_refused_for_load():
+    async with open_gateway() as client, client.call():
+        async with client.call(KEY, RESUME):
+            assume_jobs_take(100, client)
+        await until(lambda: client.gateway.capacity.in_use == 1)
+        assert await client.refusal(KEY, f"{RESUME}8")
+        assert not await client.refusal(KEY, RESUME)
+
+
 @pytest.mark.parametrize(("job_seconds", "let_in"), [(0.5, 4), (100, 1)])
 async def test_callers_count_against_the_load_before_they_speak(job_seconds, let_in):
     async with open_gateway(max_load=0.45) as client, AsyncExitStack() as stack:
         await client.gateway.ready()
-        clock = [0]
-        workload = client.gateway.scheduler.workload = Workload(2, lambda: clock[0])
-        workload.note_job(job_seconds, gives_way=False)
-        clock[0] = 1000
+        assume_jobs_take(job_seconds, client)
         attempts = [stack.enter_async_context(client.call()) for _ in range(10)]
         results = await asyncio.gather(*attempts, return_exceptions=True)
         refusals = [code_of(each.response) for each in results if isinstance(each, Exception)]

@@ -39,6 +39,8 @@ class McpServer:
         self._command = shlex.split(server) if isinstance(server, str) else list(server)
         if not self._command:
             raise ConfigError("An MCP server needs a URL or a command.")
+        if cwd and not Path(cwd).is_dir():
+            raise ConfigError(f"The MCP server's folder {cwd} does not exist.")
         self.name = httpx2.URL(self._url).host if self._url else self._command[0]
         self.tools: list[Tool] = []
         self._headers, self._env, self._cwd = headers, dict(env or {}), cwd

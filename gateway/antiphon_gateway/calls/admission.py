@@ -38,6 +38,8 @@ class Arrival:
     transport: Transport
     address: str = ""
     resume_key: str | None = None
+    promise: str = ""
+    """The name under which a place was kept for it."""
 
 
 async def admit(
@@ -48,8 +50,8 @@ async def admit(
     thread_id = _thread_wanted(grant, asked)
     async with gateway.capacity.turn_of(key):
         earlier = await _call_to_resume(gateway, grant, rules.agent, thread_id, key)
-        gateway.capacity.check(rules.agent, key if earlier else None)
-        with gateway.capacity.holding_place(rules.agent):
+        gateway.capacity.check(rules.agent, key if earlier else None, promise=arrival.promise)
+        with gateway.capacity.holding_place(rules.agent, arrival.promise):
             if earlier:  # we may not have noticed yet that its caller has gone
                 await gateway.switchboard.end(earlier, "resumed")
             gateway.runtime.activate()
@@ -74,7 +76,7 @@ async def _prepare(
     current_call.set(record.id)
     if record.visitor:
         await _log_visit(gateway, record, agent)
-    logged = gateway.switchboard.log(record)
+    logged = gateway.switchboard.log(record, thread)
     try:
         await asyncio.wait([logged], timeout=LOGGING_SECONDS)
         thread.state.update(grant.state)

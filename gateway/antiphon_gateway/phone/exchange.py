@@ -91,17 +91,19 @@ class Exchange:
         """Keep a line for it. Raises Busy."""
         try:
             await self.gateway.ready(STARTING_SECONDS)
-            self.gateway.capacity.check(self.gateway.agents.get(visit.agent))
+            self.gateway.capacity.promise(visit.id, self.gateway.agents.get(visit.agent), seconds)
         except ApiError as error:
             raise busy(error) from None
         now = asyncio.get_running_loop().time()
         taken = self._taken_until = {k: end for k, end in self._taken_until.items() if end > now}
         if visit.id not in taken and len(taken) >= self.settings.phone_lines:
+            self.release(visit)
             raise busy(f"All {self.settings.phone_lines} lines are in use.")
         taken[visit.id] = now + seconds
 
     def release(self, visit: Visit) -> None:
         self._taken_until.pop(visit.id, None)
+        self.gateway.capacity.withdraw(visit.id)
 
     @asynccontextmanager
     async def admit(self, visit: Visit, line: Line) -> AsyncIterator[Callable[[], Awaitable[None]]]:
@@ -133,9 +135,8 @@ class Exchange:
         controls = Controls(agent, can_end=self._can_end(agent), can_transfer=line.can_transfer)
         audio = {side: {"format": line.encoding.described} for side in ("input", "output")}
         session = {"audio": audio, "tools": controls.tools, "instructions": visit.instructions}
-        phone = PhoneCall(
-            await admit(gateway, grant, session, Arrival("phone")), line, agent, controls
-        )
+        open_call = await admit(gateway, grant, session, Arrival("phone", promise=visit.id))
+        phone = PhoneCall(open_call, line, agent, controls)
         greetings = visit.greeting, phone.call.greeting, GREETING
         phone.call.greeting = next(each for each in greetings if each is not None)
         return phone

@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Awaitable
 from contextlib import suppress
 
-from antiphon_agents import StorageError
+from antiphon_agents import StorageError, Thread
 from antiphon_agents.thread import RETRY_SECONDS
 
 from ..background import Background
@@ -25,24 +26,28 @@ logger = logging.getLogger(__name__)
 ENDING_SECONDS = 3
 FAR_ENDING_SECONDS = 1.5
 """A caller whose replica has died waits this long to resume."""
+MOST_RELEASED = 100
 
 
 class Switchboard:
     def __init__(self, log: CallLog, mail: Mail) -> None:
         self.calls: dict[str, Call] = {}
+        self.released: deque[CallRecord] = deque(maxlen=MOST_RELEASED)
+        """The latest calls to have ended."""
         self._log, self._mail, self._clerks = log, mail, Background()
         self._keeping: dict[str, asyncio.Task[None]] = {}
         self._tunnels = Tunnels(mail, self._serve_far_sideband)
         mail.readers["call.end"] = self._end_as_asked
 
-    def log(self, record: CallRecord) -> asyncio.Task[None]:
+    def log(self, record: CallRecord, thread: Thread) -> asyncio.Task[None]:
         """It ends once the call is in the log, however long the database is away."""
 
         async def add() -> None:
-            while True:
+            while not thread.is_deleted:
                 try:
                     async with self._log.database.transaction() as connection:
-                        return await self._log.add(record, connection)
+                        await self._log.add(record, connection)
+                    return
                 except StorageError as error:
                     logger.warning("The call %s is not logged yet. %s", record.id, error)
                     await asyncio.sleep(RETRY_SECONDS)
@@ -66,7 +71,8 @@ class Switchboard:
 
     def release(self, call: Call) -> None:
         call.hang_up()
-        self.calls.pop(call.id, None)
+        if self.calls.pop(call.id, None):
+            self.released.append(call.record)
 
     def note_failure(self, record: CallRecord, logged: asyncio.Task[None]) -> None:
         """Of a call that did not open after all."""

@@ -22,7 +22,7 @@ from aiortc.rtcicetransport import parse_stun_turn_uri
 from antiphon_agents import ConfigError
 
 from ..errors import ApiError, Json
-from ..network import bind_udp, family_of
+from ..network import bind_udp, family_of, serve_datagrams
 from ..settings import Settings
 
 STUN_WAIT_SECONDS = 0.3
@@ -70,8 +70,7 @@ class Ice:
             if bound := self.bind(address):
                 protocols.append(protocol := ice.StunProtocol(connection))
                 protocol.local_candidate = _candidate(component, "host", *bound.getsockname()[:2])
-                endpoint = asyncio.get_running_loop().create_datagram_endpoint
-                await endpoint(lambda: protocols[-1], sock=bound)
+                await serve_datagrams(bound, protocol)
                 connection._protocols.append(protocol)
         if not protocols:
             message = "No UDP port is free for WebRTC. A WebSocket still works."

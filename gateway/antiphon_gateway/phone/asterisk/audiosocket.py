@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from antiphon_agents import StorageError
 from antiphon_pipeline.audio import Encoding
 
-from ...network import is_allowed
+from ...network import is_allowed, write_or_drop
 from ...realtime.call import until_one_ends
 from ..exchange import Busy
 from ..line import Line, LineFault
@@ -28,6 +28,10 @@ GONE = (asyncio.IncompleteReadError, OSError)
 async def _read_frame(reader: asyncio.StreamReader) -> tuple[int, bytes]:
     kind, length = HEADER.unpack(await reader.readexactly(HEADER.size))
     return kind, await reader.readexactly(length)
+
+
+def _write_frame(writer: asyncio.StreamWriter, kind: int, payload: bytes) -> None:
+    write_or_drop(writer, HEADER.pack(kind, len(payload)) + payload, LARGEST_BACKLOG_BYTES)
 
 
 class AudioSocketLine(Line):
@@ -56,10 +60,7 @@ class AudioSocketLine(Line):
                     raise LineFault(f"AudioSocket sent a frame of the unknown type {kind:#04x}")
 
     def _write(self, frame: bytes) -> None:
-        if self._writer.transport.get_write_buffer_size() > LARGEST_BACKLOG_BYTES:
-            self._writer.transport.abort()
-        if not self._writer.is_closing():
-            self._writer.write(HEADER.pack(self._kind, len(frame)) + frame)
+        _write_frame(self._writer, self._kind, frame)
 
 
 async def serve_audiosocket(
@@ -79,5 +80,5 @@ async def serve_audiosocket(
                 stream, AudioSocketLine(reader, writer, can_transfer=bool(stream.call_key))
             )
         finally:
-            writer.write(HEADER.pack(HANG_UP, 0))
+            _write_frame(writer, HANG_UP, b"")
     return None

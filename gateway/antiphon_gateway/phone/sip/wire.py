@@ -9,7 +9,15 @@ from typing import Any
 
 from aiosipua import SipMessage, SipRequest, SipResponse
 
-from ...network import Address, bind_udp, cannot_listen, listen, receive_datagrams, send_datagram
+from ...network import (
+    Address,
+    bind_udp,
+    cannot_listen,
+    listen,
+    receive_datagrams,
+    send_datagram,
+    write_or_drop,
+)
 
 # The parser warns of every odd message, and of each head whose body is still to be read.
 logging.getLogger("aiosipua.message").setLevel(logging.ERROR)
@@ -60,10 +68,8 @@ class Wire:
         """What cannot be sent is lost, as it might be on the way."""
         if peer.transport == "UDP":
             send_datagram(self._udp, bytes(message), (peer.host, peer.port))
-        elif (writer := self._writers.get(peer)) and not writer.is_closing():
-            writer.write(bytes(message))
-            if writer.transport.get_write_buffer_size() > LARGEST_MESSAGE:
-                writer.transport.abort()
+        elif writer := self._writers.get(peer):
+            write_or_drop(writer, bytes(message), LARGEST_MESSAGE)
 
     def trust(self, peer: Peer) -> None:
         if timer := self._strangers.pop(peer, None):
