@@ -8,6 +8,7 @@ import pytest
 from antiphon_pipeline.audio import Audio, Encoding
 from antiphon_pipeline.speech.base import RATE, Hints
 from antiphon_pipeline.speech.webrtc_vad import WebRtcDetector
+from antiphon_pipeline.speech.whisper import _is_made_up
 from benchmarks.words import word_errors, words
 from tests.support import needs
 from tests.support.caller import AUDIO
@@ -60,6 +61,22 @@ async def test_h7_no_noise_is_answered_but_thanks_are(speech):
         line = await hear(speech, clip.audio)
         assert (line.stored, line.model.requests) == ([], []), clip.name
     assert "thank you" in (await hear(speech, needs.clip("01f7ec37_05").audio)).turns[0].lower()
+
+
+@pytest.mark.parametrize(
+    ("text", "no_speech", "is_made_up"),
+    [
+        ("No.", 0.18, False),
+        ("No, wait!", 0.18, False),
+        ("Stop", 0.18, False),
+        ("No.", 0.6, True),
+        ("Now", 0.18, True),
+        ("Yes.", 0.18, True),
+        ("Thanks for watching!", 0.21, True),
+    ],
+)
+async def test_only_a_refusal_gets_the_benefit_of_the_doubt(text, no_speech, is_made_up):
+    assert _is_made_up(text, -1.3, no_speech) == is_made_up
 
 
 async def test_h8_decoding_is_capped_by_the_length_of_the_audio(speech, monkeypatch):

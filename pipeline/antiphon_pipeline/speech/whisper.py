@@ -43,6 +43,7 @@ CLEAR_LANGUAGE = 0.85
 REPEATS = re.compile(r"^(.+ )\1+$|\b((?:\S+ ){3,}?)\2|\b((?:[^\d\s]+ ){1,2})\3{3}")
 """The whole text twice, three words twice, or one or two words four times."""
 DRAWN_OUT_SOUND = re.compile(r"([^\W\d](?:-?))\1{7}", re.IGNORECASE)
+REFUSAL = re.compile(r"(?:\W*\b(?:no|nope|stop|wait|cancel)\b)+\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -131,9 +132,11 @@ class Whisper:
 def _is_made_up(text: str, log_probability: float, no_speech_probability: float) -> bool:
     """Whisper answers a noise with a word or two, so short transcripts are trusted less.
 
-    The probability varies with the processor. Words have had up to 0.11, and noises down to 0.21.
+    The probability varies with the processor, and a quiet word on the phone can score as a noise.
+    A refusal gets the benefit of the doubt: to miss one does more harm than to imagine one.
     """
-    no_speech, unlikely = (0.15, -0.7) if len(text.split()) <= 3 else (0.5, -1.0)
+    is_suspect = len(text.split()) <= 3 and not REFUSAL.fullmatch(text)
+    no_speech, unlikely = (0.15, -0.7) if is_suspect else (0.5, -1.0)
     floor = unlikely if no_speech_probability > no_speech else -3.0
     return log_probability < floor or bool(DRAWN_OUT_SOUND.search(text))
 
