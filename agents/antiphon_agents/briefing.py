@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from .errors import InputError
 from .history import model_history
 from .memory import user_context
-from .messages import Audio, Message
+from .messages import IN_LAYER, Audio, Message
 from .models.base import Model, ToolSpec
 from .thread import Thread
 from .transcription import transcribe
@@ -35,6 +35,19 @@ class Layer:
     max_output_tokens: int | None = None
     is_aside: bool = False
     """The answer stays out of the thread, and so cannot use the agent's tools."""
+    is_our_own: bool = False
+    """The client is a part of the gateway, as on the phone, so every agent takes its layer."""
+
+    def reaches(self, agent: Agent) -> bool:
+        """A hand-off may lead to an agent that takes no layer."""
+        return agent.client_layer or self.is_our_own
+
+    def notes_for(self, agent: Agent) -> tuple[Message, ...]:
+        return self.notes if self.reaches(agent) else ()
+
+    def history_for(self, agent: Agent, history: Sequence[Message]) -> Sequence[Message]:
+        """A response's own input may hold the client's system items."""
+        return history if self.reaches(agent) else [m for m in history if IN_LAYER not in m.tags]
 
 
 def language_to_answer_in(agent: Agent, history: Sequence[Message]) -> str | None:
@@ -44,10 +57,11 @@ def language_to_answer_in(agent: Agent, history: Sequence[Message]) -> str | Non
 async def brief(
     agent: Agent, model: Model, thread: Thread, layer: Layer, history: Sequence[Message]
 ) -> list[Message]:
+    history, notes = layer.history_for(agent, history), layer.notes_for(agent)
     shown = agent.memory.select(history, thread, model.history_tokens)
     is_whole = not history or (len(shown) >= len(history) and shown[0] is history[0])
     shown = [await _audible_to(model, message, thread) for message in shown]
-    merged = list(heapq.merge(shown, layer.notes, key=lambda message: message.created_at))
+    merged = list(heapq.merge(shown, notes, key=lambda message: message.created_at))
     messages = model_history(merged, history, thread.running_tools)
     told = [instructions(agent, layer, history)]
     known = {key: value for key, value in thread.context.items() if key in ("name", "preferences")}
@@ -63,7 +77,8 @@ async def brief(
 
 
 def instructions(agent: Agent, layer: Layer, history: Sequence[Message]) -> str:
-    parts = agent.instructions, *_manner(agent, history), layer.instructions
+    added = layer.instructions if layer.reaches(agent) else ""
+    parts = agent.instructions, *_manner(agent, history), added
     return "\n\n".join(filter(None, parts))
 
 

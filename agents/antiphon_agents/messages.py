@@ -18,6 +18,8 @@ FALSE_START = "false_start"
 """We began to answer a caller who had only paused. Models are not shown it."""
 ASKS_CONFIRMATION = "asks_confirmation"
 """A speech model was told to put a tool's question. Its transcript may spell that otherwise."""
+IN_LAYER = "in_layer"
+"""A client's system item. It is never stored."""
 LANGUAGE = "language:"
 """Followed by the code of the language in which a spoken turn is to be answered."""
 

@@ -23,7 +23,8 @@ MAX_TOOL_ROUNDS = 8
 
 
 def client_tools(agent: Agent, layer: Layer) -> dict[str, ToolSpec]:
-    return {spec.name: spec for spec in layer.tools if spec.name not in agent.toolbox}
+    offered = layer.tools if layer.reaches(agent) else ()
+    return {spec.name: spec for spec in offered if spec.name not in agent.toolbox}
 
 
 def offer(agent: Agent, layer: Layer, model: Model | None) -> tuple[list[ToolSpec], str | ToolSpec]:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
-from dotenv import load_dotenv
 from pydantic import BeforeValidator, Field, HttpUrl, IPvAnyAddress, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -14,6 +13,7 @@ from antiphon_agents.environment import user_path
 from antiphon_agents.storage.data_dir import DEFAULT_DATA_DIR
 from antiphon_pipeline.speech.loading import DEFAULT_TTS, Vad
 
+from .env_file import load_env_file
 from .limits import Limits
 from .phone.settings import PhoneSettings
 from .setting_types import Networks, PortRange, lower_case, signing_key, words
@@ -102,11 +102,7 @@ class Settings(BaseSettings, Limits, PhoneSettings):
 
 def load_settings(**given: Any) -> Settings:
     """What is given outranks the environment, which outranks `.env` in the working folder."""
-    try:
-        # Into the environment, since providers' keys and tools' own settings are there too.
-        load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
-    except (ValueError, OSError) as error:
-        raise ConfigError(f"Cannot read {Path('.env').resolve()} as UTF-8 text: {error}") from error
+    load_env_file()
     try:
         return Settings(**{name: value for name, value in given.items() if value is not None})
     except pydantic.ValidationError as error:

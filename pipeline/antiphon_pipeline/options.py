@@ -60,3 +60,5 @@ class CallOptions:
     """False for a call that is only transcribed."""
     input_encoding: Encoding = Encoding.PCM
     output_encoding: Encoding = Encoding.PCM
+    transcription_prompt: str = ""
+    """Free text for the transcriber, where `vocabulary` has single terms."""

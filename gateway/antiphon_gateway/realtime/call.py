@@ -204,7 +204,7 @@ class Call:
         if response and session.audio.output.format.encoding is not old.output.format.encoding:
             response.follow_format(session)
         self._reporter.session = session
-        self.engine.configure(call_options(session, self._conversation.notes))
+        self.engine.configure(call_options(self._rules, session, self._conversation.notes))
 
     async def _transcribe(self, data: bytes) -> tuple[str, float]:
         audio = Decoder(self._decoder.encoding).decode(data)
@@ -248,7 +248,8 @@ class Call:
         session = self._rules.update(self._session, overrides.session_changes, "response")
         history = None if overrides.input is None else await self._items.read_input(overrides.input)
         notes = self._conversation.notes if history is None else ()
-        options = reply_options(session, notes, is_aside=overrides.conversation == "none")
+        is_aside = overrides.conversation == "none"
+        options = reply_options(self._rules, session, notes, is_aside=is_aside)
         request = ResponseRequest(session, overrides.metadata)
         self.engine.respond(replace(options, history=history, request=request))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from antiphon_agents import Image, InputError, Message, Text, ToolCall, ToolResult
 from antiphon_agents.media import load_media
-from antiphon_agents.messages import SPOKEN, new_id
+from antiphon_agents.messages import IN_LAYER, SPOKEN, new_id
 
 from ..errors import ApiError, unsupported
 from . import client_events as client
@@ -72,7 +72,8 @@ class ItemReader:
                 texts.append(text)
                 lengths.append(seconds)
         content = [Text("\n".join(texts))] * bool(texts) + images
-        message = Message.of(item.role, *content, tags=[SPOKEN] * bool(lengths))
+        tags = [SPOKEN] * bool(lengths) + [IN_LAYER] * (item.role == "system")
+        message = Message.of(item.role, *content, tags=tags)
         return message, sum(lengths) if lengths else None
 
 

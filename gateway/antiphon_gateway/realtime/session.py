@@ -101,7 +101,7 @@ def _merge(old: Any, new: Any) -> Any:
     return old | {key: _merge(old.get(key), value) for key, value in given.items()}
 
 
-def call_options(session: Session, notes: tuple[Message, ...]) -> CallOptions:
+def call_options(rules: Rules, session: Session, notes: tuple[Message, ...]) -> CallOptions:
     transcription = session.audio.input.transcription or Transcription()
     languages = transcription.languages or []
     detection, answers = (
@@ -110,17 +110,18 @@ def call_options(session: Session, notes: tuple[Message, ...]) -> CallOptions:
     )
     return CallOptions(
         detection if answers else detection and replace(detection, create_response=False),
-        tuple(filter(None, [*(transcription.keywords or ()), transcription.prompt])),
+        tuple(filter(None, transcription.keywords or ())),
         transcription.language or (languages[0] if len(languages) == 1 else None),
-        reply_options(session, notes),
+        reply_options(rules, session, notes),
         answers,
         session.audio.input.format.encoding,
         session.audio.output.format.encoding,
+        transcription.prompt or "",
     )
 
 
 def reply_options(
-    session: Session, notes: tuple[Message, ...], *, is_aside: bool = False
+    rules: Rules, session: Session, notes: tuple[Message, ...], *, is_aside: bool = False
 ) -> ReplyOptions:
     tools = {t.name: ToolSpec(t.name, t.description, t.parameters) for t in session.tools}
     choice, limit = session.tool_choice, session.max_output_tokens
@@ -131,6 +132,7 @@ def reply_options(
         notes,
         None if limit == "inf" else limit,
         is_aside,
+        rules.is_our_own,
     )
     output = session.audio.output
     return ReplyOptions(layer, session.output_modalities == ["audio"], output.voice, output.speed)

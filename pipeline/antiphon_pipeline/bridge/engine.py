@@ -179,7 +179,7 @@ class Bridge(Host):
             begun = await session.begin_session(connection, self._upstream, self._session)
             self._connection, self._has_spoken = connection, False
             self.inputs.restore(recent_history(self.agent, self._thread, HISTORY_TOKENS))
-            self._mirror.show_notes(self.options.reply.layer.notes)
+            self._mirror.show_notes(self.options.reply.layer.notes_for(self.agent))
             is_unanswered = self.inputs.is_committing and self._answers_turns
             if is_unanswered and not (self.reply or self._thread.messages[-1].text):
                 self._lulls.debt = self._lulls.debt or Debt()
@@ -238,7 +238,7 @@ class Bridge(Host):
         elif changes:
             self._session |= changes
             session.send_update(self._send, changes)
-        self._mirror.show_notes(self.options.reply.layer.notes)
+        self._mirror.show_notes(self.options.reply.layer.notes_for(self.agent))
         self._mirror.catch_up()
 
     def _take(self, event: Json) -> None:
@@ -329,7 +329,8 @@ class Bridge(Host):
         if options.layer.is_aside:
             request["conversation"] = "none"
         if options.history is not None:
-            request["input"] = [self._mirror.as_input(message) for message in options.history]
+            history = options.layer.history_for(self.agent, options.history)
+            request["input"] = [self._mirror.as_input(message) for message in history]
         return request
 
     def _is_clients(self, call: ToolCall, options: ReplyOptions) -> bool:

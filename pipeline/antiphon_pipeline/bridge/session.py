@@ -17,7 +17,7 @@ DETECTION, TRANSCRIPTION = "audio.input.turn_detection", "audio.input.transcript
 
 
 def wanted_session(agent: Agent, options: CallOptions, upstream: Upstream) -> Flat:
-    hints = options.vocabulary, options.language
+    hints = (*options.vocabulary, *filter(None, [options.transcription_prompt])), options.language
     return response_fields(agent, options.reply) | {
         "audio.input.format": options.input_encoding.described,
         TRANSCRIPTION: transcription(agent, upstream.transcriber, *hints),
