@@ -87,6 +87,7 @@ class Agent:
     idle_seconds: float = 15
     holding_phrase: str = "One moment, please."
     apology: str = "Sorry, something went wrong on my side. Please try again."
+    repeat_phrase: str = "Sorry, I didn't catch that. Could you say it again?"
     panel_phrases: Mapping[str, str] | None = None
     voice: str | None = None
     voices: Iterable[str] = ()

@@ -166,6 +166,7 @@ class AgentEntry(SharedKeys):
     idle_seconds: Seconds = 1
     holding_phrase: str = ""
     apology: str = ""
+    repeat_phrase: str = ""
     panel_phrases: dict[str, str] = {}
     voice: str = ""
     voices: Names = []
