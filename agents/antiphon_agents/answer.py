@@ -12,7 +12,7 @@ from .errors import AntiphonError, InputError, ModelError
 from .events import Event, Failure, Reply, Start
 from .media import load_media
 from .messages import Audio, Content, Image, Message, Text, ToolCall, ToolResult
-from .models.base import Reasoning, TextDelta, Usage
+from .models.base import Reasoning, TextDelta
 from .thread import Thread
 from .tool_loop import ToolLoop
 from .upkeep import after_reply, prepare
@@ -72,12 +72,12 @@ class _Writer:
     def __init__(self, loop: ToolLoop, thread: Thread) -> None:
         self._loop, self._thread = loop, thread
         self._text, self._texts = "", list[str]()
-        self._usage, self._images, self._value = Usage(), list[Image](), None
+        self._images, self._value = list[Image](), None
 
     @property
     def reply(self) -> Reply:
         text, name = "\n\n".join(self._texts), self._loop.agent.name
-        return Reply(text, self._thread, self._usage, name, self._value, tuple(self._images))
+        return Reply(text, self._thread, self._loop.usage, name, self._value, tuple(self._images))
 
     async def write(self) -> AsyncGenerator[Event]:
         """Invalid output goes back to the model with what is wrong, but not into the thread."""
@@ -108,8 +108,6 @@ class _Writer:
 
     def _follow(self, step: object) -> list[Event]:
         match step:
-            case Usage():
-                self._usage += step
             case TextDelta(text):
                 self._text += text
                 return [step]

@@ -13,6 +13,7 @@ from .briefing import Layer, brief
 from .consulting.remembering import calls_without_model
 from .errors import AntiphonError, ConfigError, ModelError
 from .messages import Message, Thought, ToolCall, ToolResult
+from .metering import UsageMeter
 from .models.base import Model, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
 from .runtime import current_runtime
 from .thread import Thread
@@ -75,6 +76,12 @@ class ToolLoop:
         self._history: Sequence[Message] = ()
         self._rounds: list[_Round] = []
         self._briefed: tuple[Agent, Model, list[Message]] | None = None
+        self._meters: list[UsageMeter] = []
+
+    @property
+    def usage(self) -> Usage:
+        """Of every request so far, also one that failed, was cancelled or is still streaming."""
+        return sum((meter.usage for meter in self._meters), Usage())
 
     async def warm_up(self) -> None:
         with suppress(AntiphonError):
@@ -133,7 +140,9 @@ class ToolLoop:
         while True:
             try:
                 request = await self._request()
-                async with aclosing(ask(self._model, request, self.agent.model_timeout)) as events:
+                self._meters.append(meter := UsageMeter())
+                events = ask(self._model, request, self.agent.model_timeout, meter)
+                async with aclosing(events):
                     async for event in events:
                         if isinstance(event, ToolCall):
                             this.calls.append(with_unique_id(event, self._thread, this.calls))
