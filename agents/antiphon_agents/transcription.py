@@ -18,7 +18,10 @@ from .runtime import current_runtime
 DEFAULT_WHISPER = "openai/whisper-base.en"
 MULTILINGUAL_WHISPER = "openai/whisper-base"
 RATE = 16_000
-LONGEST_MINUTES = 30
+SHORTEST_SECONDS, LONGEST_MINUTES = 0.1, 30
+MIX_SECONDS = 5
+OPPOSED = -0.1
+"""Channels whose correlation over MIX_SECONDS is below this are in opposite phase."""
 FORMATS = "wav,mp3,flac,ogg,mov,mpeg,matroska,aac,aiff,caf,amr,au"
 """Not playlists, which would make FFmpeg open other files."""
 
@@ -40,28 +43,43 @@ def decode_sound(data: bytes, rate: int = RATE) -> Any:
     import av
     import numpy as np
 
-    pieces, length = [], 0
+    mixed, block, length = list[Any](), list[Any](), 0
     try:
         with av.open(
             io.BytesIO(data), "r", container_options={"format_whitelist": FORMATS}
         ) as file:
-            layout = "stereo" if file.streams.audio[0].channels == 2 else "mono"
-            resampler = av.AudioResampler("fltp", layout, rate, threads=1)
+            resampler = av.AudioResampler("flt", rate=rate, threads=1)
             for frame in itertools.chain(file.decode(audio=0), [None]):
                 for resampled in resampler.resample(frame):
-                    pieces.append(_mixed(np.nan_to_num(resampled.to_ndarray())))
+                    block.append(resampled.to_ndarray().reshape(resampled.samples, -1))
                     length += resampled.samples
                 if length > LONGEST_MINUTES * 60 * rate:
                     raise InputError(f"The limit for a sound is {LONGEST_MINUTES} minutes.")
+                if block and (frame is None or length > (len(mixed) + 1) * MIX_SECONDS * rate):
+                    mixed.append(_mixed(np.concatenate(block)))
+                    block.clear()
     except (av.FFmpegError, IndexError, ValueError, OSError):
-        raise InputError("This is not a sound file in a known format, or it is damaged.") from None
-    return np.concatenate([np.zeros(0, np.float32), *pieces])
+        problem = "This is not a sound file in a known format, or it is damaged or cut off."
+        raise InputError(problem) from None
+    if length < SHORTEST_SECONDS * rate:  # decoders make a few samples of a part of a frame
+        raise InputError(f"The file is cut off, or holds less than {SHORTEST_SECONDS} s of sound.")
+    return np.concatenate(mixed)
 
 
-def _mixed(channels: Any) -> Any:
-    """Two channels in opposite phase, as from a miswired cable, would cancel out."""
-    mix = channels.mean(axis=0)
-    return mix if abs(mix).sum() > 0.1 * abs(channels[0]).sum() else channels[0]
+def _mixed(samples: Any) -> Any:
+    """Channels in opposite phase, as from a miswired cable, are turned over, or they would cancel.
+
+    `samples` has a column for each channel. The mix is about as loud as the loudest one.
+    """
+    import numpy as np
+
+    samples = np.nan_to_num(samples).clip(-1, 1)
+    centred = samples - samples.mean(axis=0)
+    covariance = centred.T @ centred
+    levels = np.sqrt(covariance.diagonal()) + 1e-9
+    loudest = levels.argmax()
+    signs = np.where(covariance[loudest] < OPPOSED * levels * levels[loudest], -1, 1)
+    return centred @ (signs * signs[0] * levels[loudest] / levels.sum()).astype(np.float32)
 
 
 def _transcribe(samples: Any) -> str:
