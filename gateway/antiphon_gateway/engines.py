@@ -35,7 +35,10 @@ class Engines:
 
     @property
     def upstream(self) -> Upstream:
-        return Upstream.at(self._settings.upstream_url, self._settings.upstream_transcriber)
+        settings = self._settings
+        return Upstream.at(
+            settings.upstream_url, settings.upstream_transcriber, settings.upstream_hints
+        )
 
     @property
     def language_models(self) -> list[ModelChoice]:
@@ -57,6 +60,7 @@ class Engines:
             {name: name for name in names if name not in OPENAI_VOICES} | settings.voices,
             settings.stt_base_url,
             settings.tts_base_url,
+            settings.stt_hints,
         )
 
     def is_bridged(self, agent: Agent) -> bool:

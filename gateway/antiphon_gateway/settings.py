@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from antiphon_agents import ConfigError
 from antiphon_agents.environment import user_path
+from antiphon_agents.realtime.hints import HintStyle
 from antiphon_agents.storage.data_dir import DEFAULT_DATA_DIR
 from antiphon_pipeline.speech.loading import DEFAULT_TTS, Vad
 
@@ -40,6 +41,7 @@ class Settings(BaseSettings, Limits, PhoneSettings):
     engine: Literal["cascade", "bridge"] = "cascade"
     upstream_url: str | None = None
     upstream_transcriber: str | None = None
+    upstream_hints: HintStyle | None = None
     cascade_fallback: bool = False
     llm: str | None = None
     llm_base_url: str | None = None
@@ -47,6 +49,7 @@ class Settings(BaseSettings, Limits, PhoneSettings):
     tts: str = DEFAULT_TTS
     stt_base_url: str | None = None
     tts_base_url: str | None = None
+    stt_hints: HintStyle | None = None
     voices: Annotated[dict[str, str], NoDecode] = {}
     vad: Vad = "silero"
     turn_model: str | None = None

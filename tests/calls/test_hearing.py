@@ -233,10 +233,12 @@ async def test_create_response_off_commits_without_answering():
 
 async def test_vocabulary_comes_from_the_agent_and_the_client():
     async with open_line(vocabulary=["Antiphon"]) as line:
-        await line.update(audio={"input": {"transcription": {"prompt": "Zloty"}}})
+        hints = {"keywords": ["Zloty"], "prompt": "A call to a bank."}
+        await line.update(audio={"input": {"transcription": hints}})
         await line.say("Good day.")
         await line.next(TRANSCRIBED)
     assert line.speech.transcriber.hints.vocabulary == ("Antiphon", "Zloty")
+    assert line.speech.transcriber.hints.prompt == "A call to a bank."
 
 
 async def test_a_caller_who_has_paused_before_is_given_longer():

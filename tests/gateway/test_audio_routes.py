@@ -4,6 +4,7 @@ import io
 import os
 import wave
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 from openai.types import Model
 from openai.types.audio import TranscriptionVerbose
 
-from antiphon_agents import ConfigError
+from antiphon_agents import ConfigError, InputError
 from antiphon_agents.transcription import decode_sound
 from antiphon_pipeline.scheduler import Scheduler
 from antiphon_pipeline.speech.base import Hints
@@ -22,6 +23,18 @@ from tests.support.files import wav
 from tests.support.servers import KEY, open_gateway
 
 TRANSCRIPTIONS = "/v1/audio/transcriptions"
+KINDS = [
+    ("wav", "pcm_f32le"),
+    ("wav", "pcm_s24le", 96_000),
+    ("wav", "pcm_mulaw", 8000, "mono"),
+    ("flac", "flac"),
+    ("mp3", "libmp3lame"),
+    ("mpeg", "mp2"),
+    ("mp4", "aac"),
+    ("ipod", "aac"),
+    ("ogg", "libopus", 48_000),
+    ("webm", "libopus", 48_000),
+]
 
 
 @asynccontextmanager
@@ -45,33 +58,43 @@ def two_sentences():
 
 
 async def test_every_kind_of_file_is_heard_alike_whatever_its_name():
-    kinds = [
-        ("wav", "pcm_f32le"),
-        ("wav", "pcm_s24le", 96_000),
-        ("wav", "pcm_mulaw", 8000, "mono"),
-        ("flac", "flac"),
-        ("mp3", "libmp3lame"),
-        ("mpeg", "mp2"),
-        ("mp4", "aac"),
-        ("ipod", "aac"),
-        ("ogg", "libopus", 48_000),
-        ("webm", "libopus", 48_000),
-    ]
     async with open_sdk() as sdk:
-        for kind in kinds:
+        for kind in KINDS:
             file = "call.wav", encoded(two_sentences(), *kind)
             heard = await sdk.audio.transcriptions.create(file=file, model="gpt-transcribe")
             assert heard.text == "hello there yes", kind
 
 
-async def test_stereo_in_opposite_phase_does_not_cancel_out():
-    samples = two_sentences().samples
+@pytest.mark.parametrize(
+    ("gains", "offset"),
+    [
+        ((1, -1), 0),
+        ((1, -0.85), 0),
+        ((-0.9, 1), 4000),
+        ((0, 1), 0),
+        ((1, -1, 0), 0),
+        ((1, -1, 1, -1), 0),
+        ((1, -1, 0, 0, 0, 0), 0),
+        ((0, 0, 0, 0, 0, 0, 1, -1), 0),
+    ],
+    ids=str,
+)
+def test_channels_in_opposite_phase_do_not_cancel_out(gains, offset):
+    said = two_sentences().resampled(16_000)
     with wave.open(file := io.BytesIO(), "wb") as output:
-        output.setparams((2, 2, 24_000, 0, "NONE", ""))
-        output.writeframes(np.column_stack([samples, -samples]).tobytes())
-    async with open_sdk() as sdk:
-        heard = await sdk.audio.transcriptions.create(file=file.getvalue(), model="m")
-    assert heard.text == "hello there yes"
+        output.setparams((len(gains), 2, said.rate, 0, "NONE", ""))
+        output.writeframes((np.outer(said.samples, gains) + offset).astype("<i2").tobytes())
+    mixed = decode_sound(file.getvalue())
+    assert abs(np.corrcoef(mixed, said.waveform)[0, 1]) > 0.99
+    assert mixed.std() == pytest.approx(said.waveform.std(), rel=0.05)
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=str)
+def test_a_file_that_is_cut_off_before_it_has_sound_is_refused(kind):
+    whole = encoded(speech("hello there yes"), *kind)
+    for size in (5, 44, 60, 100, 300, 700):
+        with pytest.raises(InputError, match="cut off"):
+            decode_sound(whole[:size])
 
 
 async def test_every_format_of_transcript():
@@ -102,12 +125,13 @@ async def test_every_format_of_transcript():
         (b"", {}, 400, "empty"),
         (b"RIFF and then no sound", {}, 400, "not a sound file"),
         (wav(silence(0)), {}, 400, "sound"),
+        (wav(silence(1))[:200], {}, 400, "cut off"),
         (bytes(27 * 2**20), {}, 413, "MiB"),
         (wav(silence(1)), {"response_format": "diarized_json"}, 400, "response_format"),
         (wav(silence(1)), {"timestamp_granularities[]": "word"}, 400, "timestamp_granularities"),
         (wav(silence(1)), {"response_format": "srt", "stream": "true"}, 400, "streamed"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 async def test_a_bad_upload(file, fields, status, cause):
     async with open_gateway() as client:
@@ -156,8 +180,11 @@ async def test_hosted_speech_models_as_parts_of_the_cascade():
         voices = {"echo": "compatible:m@deep"}
         choice = SpeechChoice("openai:gpt-transcribe", "compatible:m@plain", voices=voices, **urls)
         hosted, theirs = await load_speech(choice, Scheduler(1)), await far.gateway.speech()
-        heard = await hosted.transcriber.transcribe(speech("hello there"), Hints(("Ada",), "de"), 0)
-        assert (heard.text, theirs.transcriber.hints) == ("hello there", Hints(("Ada",), "de"))
+        hints = Hints(("Ada",), "de", prompt="At <the> bank.\nA card.")
+        asked = replace(hints, vocabulary=("<Ada>\n",))
+        heard = await hosted.transcriber.transcribe(speech("hello there"), asked, 0)
+        assert (heard.text, theirs.transcriber.hints) == ("hello there", hints)
+        assert not (await hosted.transcriber.transcribe(silence(0.032), hints, 0)).text
         spoken = await hosted.voice("echo").synthesize("One two.", 1, 0)
         assert spoken.seconds == 2 * WORD_SECONDS and theirs.voices["deep"].said[-1] == "One two."
 

@@ -22,6 +22,11 @@ from .fake_speech import WORD_SECONDS, Transcriber, hiss, together
 UPSTREAM_KEY = "sk-upstream-key"
 CLIENT_EVENT = pydantic.TypeAdapter(RealtimeClientEvent)
 SILENCE_MS = 200
+AUDIO_TOKENS_PER_SECOND = 20
+HINT_FIELDS = {
+    "gpt-transcribe": ("keywords", "prompt", "languages"),
+    "gpt-realtime-whisper": ("language",),
+}
 USAGE = {
     "total_tokens": 50,
     "input_tokens": 30,
@@ -36,6 +41,10 @@ class Refusal(Exception):
         self.code, self.param = code, param
 
 
+class OutOfTokens(Exception):
+    pass
+
+
 class Upstream:
     """Each answer is text, a tool call, an error, seconds to stall, or a list of these."""
 
@@ -45,6 +54,8 @@ class Upstream:
         self.is_down, self.lifetime_seconds, self.url = False, 3600, ""
         self.commit_seconds, self.can_transcribe, self.lacks_voice = 0, True, "nova"
         self.transcript_seconds, self.sounds = 0.1, []
+        self.deployments = None
+        """As on Azure: the only names that a transcriber can have, each with its model."""
 
     @property
     def session(self):
@@ -161,6 +172,8 @@ class Session:
             raise Refusal("cannot_update_voice", "session.audio.output.voice")
         if self._active and "speed" in output:
             raise Refusal("cannot_update_speed")
+        if hints := event["session"].get("audio", {}).get("input", {}).get("transcription"):
+            _check_transcription(hints, self.upstream.deployments)
         _merge(self.config, event["session"])
         self.send("session.updated", session=self.config)
 
@@ -271,7 +284,10 @@ class Session:
                 else:
                     await self._write_item(response, request, part)
         except asyncio.CancelledError:
-            outcome = {"status": "cancelled"}
+            outcome = {"status": "cancelled", "usage": USAGE}
+        except OutOfTokens:
+            details = {"type": "incomplete", "reason": "max_output_tokens"}
+            outcome |= {"status": "incomplete", "status_details": details}
         del self._responses[response["id"]]
         self.send("response.done", response=response | outcome)
 
@@ -288,13 +304,17 @@ class Session:
             is_spoken = (self.config | request)["output_modalities"] == ["audio"]
             kind, key = ("output_audio", "transcript") if is_spoken else ("output_text", "text")
             item["content"] = [{"type": kind, key: part}]
-            await self._say(part, is_spoken, place | {"item_id": item["id"], "content_index": 0})
+            limit = float((self.config | request).get("max_output_tokens", "inf"))
+            place |= {"item_id": item["id"], "content_index": 0}
+            await self._say(part, is_spoken, limit, place)
         self.send("response.output_item.done", **place, item=item | {"status": "completed"})
 
-    async def _say(self, text, is_spoken, place):
-        """Ten times as fast as it plays."""
+    async def _say(self, text, is_spoken, limit, place):
+        """Ten times as fast as it plays. A word is one token, beside those of its audio."""
         encoder = Encoder(self._encoding("output"))
         for index, word in enumerate(text.split()):
+            if (index + 1) * (1 + is_spoken * WORD_SECONDS * AUDIO_TOKENS_PER_SECOND) > limit:
+                raise OutOfTokens
             kind = "output_audio_transcript" if is_spoken else "output_text"
             self.send(f"response.{kind}.delta", **place, delta=" " * bool(index) + word)
             if is_spoken:
@@ -304,6 +324,19 @@ class Session:
                 delta = base64.b64encode(data).decode()
                 self.send("response.output_audio.delta", **place, delta=delta)
             await asyncio.sleep(WORD_SECONDS / 10)
+
+
+def _check_transcription(fields, deployments):
+    def refuse_if(is_wrong, field):
+        if is_wrong:
+            raise Refusal("invalid_value", f"session.audio.input.transcription.{field}")
+
+    model = fields["model"] if deployments is None else deployments.get(fields["model"])
+    refuse_if(not model, "model")
+    for field in fields.keys() - {"model"}:
+        refuse_if(field not in HINT_FIELDS.get(model, ("prompt", "language")), field)
+    refuse_if(set("".join(fields.get("keywords", []))) & set("<>\r\n"), "keywords")
+    refuse_if(len(fields.get("prompt", "")) > 1024, "prompt")
 
 
 def _without_references(event):

@@ -67,7 +67,7 @@ def _session(agent: Agent, thread: Thread, upstream: Upstream) -> Json:
         record = "\n".join(" ".join(line.split()) for line in lines)
         session["instructions"] += f"\n\n{HEADING}\n{record}"
     session["audio"] = {
-        "input": {"transcription": transcription(agent, upstream.transcriber, (), None)},
+        "input": {"transcription": transcription(agent, upstream)},
         "output": {"voice": agent.voice or DEFAULT_VOICE},
     }
     return session | ({"model": model} if (model := upstream.url.params.get("model")) else {})

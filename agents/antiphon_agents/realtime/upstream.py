@@ -1,17 +1,16 @@
 """Where the upstream server is."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, cast, get_args
 
 import httpx2
 
 from ..environment import variable
 from ..errors import ConfigError
+from .hints import HintStyle, hint_style
 
 DEFAULT_URL = "wss://api.openai.com/v1/realtime?model=gpt-realtime-2.1"
 DEFAULT_TRANSCRIBER = "gpt-transcribe"
-KEYWORD_TRANSCRIBERS = ("gpt-transcribe", "gpt-live-transcribe")
-"""They take `keywords` and `languages`, where others take `prompt` and `language`."""
 DEFAULT_VOICE = "marin"
 OPENAI_VOICES = frozenset(
     "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split()
@@ -23,9 +22,13 @@ class Upstream:
     url: httpx2.URL
     api_key: str = field(repr=False)
     transcriber: str
+    """A model, or on Azure a deployment."""
+    hint_style: HintStyle
 
     @classmethod
-    def at(cls, address: str | None = None, transcriber: str | None = None) -> Self:
+    def at(
+        cls, address: str | None = None, transcriber: str | None = None, hints: str | None = None
+    ) -> Self:
         """What is not given comes from the environment."""
         address = address or variable("ANTIPHON_UPSTREAM_URL") or DEFAULT_URL
         try:
@@ -38,7 +41,11 @@ class Upstream:
         if not key and is_openais(address):
             raise ConfigError("OpenAI Realtime needs OPENAI_API_KEY.")
         transcriber = transcriber or variable("ANTIPHON_UPSTREAM_TRANSCRIBER")
-        return cls(url, key, transcriber or DEFAULT_TRANSCRIBER)
+        transcriber = transcriber or DEFAULT_TRANSCRIBER
+        hints = hints or variable("ANTIPHON_UPSTREAM_HINTS") or hint_style(transcriber)
+        if hints not in (styles := get_args(HintStyle)):
+            raise ConfigError(f"ANTIPHON_UPSTREAM_HINTS must be one of: {', '.join(styles)}.")
+        return cls(url, key, transcriber, cast(HintStyle, hints))
 
     @property
     def headers(self) -> dict[str, str]:

@@ -13,7 +13,8 @@ from ..messages import Image, Message
 from ..models.base import ToolSpec
 from ..thread import Thread
 from ..tool_calls import offer
-from .upstream import KEYWORD_TRANSCRIBERS
+from .hints import hint_fields
+from .upstream import Upstream
 
 if TYPE_CHECKING:
     from ..agent import Agent
@@ -22,12 +23,18 @@ Json = dict[str, Any]
 
 LONGEST_ID = 32
 MOST_OUTPUT_TOKENS = 4096
+SPOKEN_TOKENS_PER_TOKEN = 7
+"""A token of text takes up to 0.3 s to say, and upstream also counts 20 for each second."""
 
 
-def behaviour(agent: Agent, layer: Layer) -> Json:
-    """The fields that a session and a response both have."""
+def behaviour(agent: Agent, layer: Layer, *, spoken: bool = True) -> Json:
+    """The fields that a session and a response both have.
+
+    An agent's limit counts text. A client's is in the protocol's terms already.
+    """
     tools, choice = offer(agent, layer, None)
-    limits = filter(None, (layer.max_output_tokens, agent.max_output_tokens))
+    own_limit = (agent.max_output_tokens or 0) * (SPOKEN_TOKENS_PER_TOKEN if spoken else 1)
+    limits = filter(None, (layer.max_output_tokens, own_limit))
     return {
         "instructions": instructions(agent, layer, ()),
         "tools": [{"type": "function", **asdict(spec)} for spec in tools],
@@ -38,17 +45,17 @@ def behaviour(agent: Agent, layer: Layer) -> Json:
     }
 
 
-def transcription(agent: Agent, model: str, vocabulary: tuple[str, ...], asked: str | None) -> Json:
-    language = asked if agent.language in (None, "auto") else agent.language
-    words = [*agent.vocabulary, *vocabulary]
-    return {"model": model} | transcriber_hints(model, words, language)
-
-
-def transcriber_hints(model: str, words: Sequence[str], language: str | None) -> Json:
-    hints: Json = {"prompt": ", ".join(words), "language": language}
-    if model in KEYWORD_TRANSCRIBERS:
-        hints = {"keywords": words, "languages": language and [language]}
-    return {key: value for key, value in hints.items() if value}
+def transcription(
+    agent: Agent,
+    upstream: Upstream,
+    vocabulary: Sequence[str] = (),
+    prompt: str = "",
+    language: str | None = None,
+) -> Json:
+    """The last three are the client's."""
+    language = language if agent.language in (None, "auto") else agent.language
+    hints = hint_fields(upstream.hint_style, [*agent.vocabulary, *vocabulary], prompt, language)
+    return {"model": upstream.transcriber} | hints
 
 
 def recent_history(agent: Agent, thread: Thread, tokens: int) -> list[Message]:

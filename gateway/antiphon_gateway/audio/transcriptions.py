@@ -60,7 +60,7 @@ class Form(Shape):
         if language not in ("", "en") and not speech.transcriber.is_multilingual:
             message = "This server's transcriber knows only English."
             raise ApiError("unsupported_value", message, "language")
-        return Hints(tuple(filter(None, [*self.keywords, self.prompt])), language or None)
+        return Hints(tuple(filter(None, self.keywords)), language or None, prompt=self.prompt)
 
 
 def transcription_routes(gateway: Gateway) -> APIRouter:
@@ -112,8 +112,6 @@ async def _decode(data: bytes) -> Waveform:
         waveform: Waveform = await anyio.to_thread.run_sync(decode_sound, data)
     except InputError as error:
         raise ApiError("invalid_value", str(error), "file") from None
-    if not len(waveform):
-        raise ApiError("invalid_value", "The file holds no sound.", "file")
     return waveform
 
 

@@ -117,6 +117,7 @@ class Relay(Delivery):
     def _ask(self, words: str | None, **changes: object) -> None:
         if words:
             changes = {"instructions": RECITE + words, "tools": [], "tool_choice": "auto"}
+            changes["max_output_tokens"] = "inf"  # fixed words are said whole
 
         def request() -> Json | None:
             fields = self._bridge.request(self.options)

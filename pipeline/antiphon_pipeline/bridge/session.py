@@ -17,10 +17,10 @@ DETECTION, TRANSCRIPTION = "audio.input.turn_detection", "audio.input.transcript
 
 
 def wanted_session(agent: Agent, options: CallOptions, upstream: Upstream) -> Flat:
-    hints = (*options.vocabulary, *filter(None, [options.transcription_prompt])), options.language
+    hints = options.vocabulary, options.transcription_prompt, options.language
     return response_fields(agent, options.reply) | {
         "audio.input.format": options.input_encoding.described,
-        TRANSCRIPTION: transcription(agent, upstream.transcriber, *hints),
+        TRANSCRIPTION: transcription(agent, upstream, *hints),
         DETECTION: _detection(options.turn_detection),
         "audio.output.format": options.output_encoding.described,
     }
@@ -32,7 +32,9 @@ def sound(agent: Agent, options: ReplyOptions) -> Flat:
 
 def response_fields(agent: Agent, options: ReplyOptions) -> Json:
     modalities = ["audio" if options.spoken else "text"]
-    return behaviour(agent, options.layer) | {"output_modalities": modalities}
+    return behaviour(agent, options.layer, spoken=options.spoken) | {
+        "output_modalities": modalities
+    }
 
 
 def send_update(send: Callable[..., None], fields: Flat) -> None:

@@ -138,8 +138,8 @@ class Cascade(Host):
     def _give_hints(self) -> None:
         agent, options = self.agent, self.options
         pinned = agent.language if agent.language not in (None, AUTO) else options.language
-        words = *agent.vocabulary, *options.vocabulary, options.transcription_prompt
-        self._listener.hearing.hints = Hints(tuple(filter(None, words)), pinned)
+        words = *agent.vocabulary, *options.vocabulary
+        self._listener.hearing.hints = Hints(words, pinned, prompt=options.transcription_prompt)
 
     def _voice(self, language: str | None) -> Voice:
         return voice_for(self.agent, self._speech, self.options.reply.voice, language)

@@ -30,6 +30,8 @@ class Hints:
     language: str | None = None
     may_differ: bool = False
     """The language is only the expected one, and gives way to clear evidence."""
+    prompt: str = ""
+    """Free text about the recording, where `vocabulary` has single terms."""
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,15 @@ import openai
 
 from antiphon_agents import InputError, ModelError
 from antiphon_agents.errors import first_line
-from antiphon_agents.realtime.wire import transcriber_hints
+from antiphon_agents.realtime.hints import HintStyle, hint_fields, hint_style
 from antiphon_agents.transcription import decode_sound
 
 from ..audio import Audio
 from .base import ANY_LANGUAGE, DUE_HEADER, OUTPUT_RATE, Hints, Words
 
 DEADLINE_SECONDS = 12
+SHORTEST_UPLOAD_SECONDS = 0.2
+"""Servers refuse less than 0.1 s, which the last piece of a turn can be."""
 
 
 def connect(base_url: str | None, api_key: str) -> openai.AsyncOpenAI:
@@ -30,8 +32,8 @@ def connect(base_url: str | None, api_key: str) -> openai.AsyncOpenAI:
 class HostedTranscriber:
     is_multilingual = True
 
-    def __init__(self, client: openai.AsyncOpenAI, model: str) -> None:
-        self._client, self._model = client, model
+    def __init__(self, client: openai.AsyncOpenAI, model: str, style: HintStyle | None) -> None:
+        self._client, self._model, self._style = client, model, style or hint_style(model)
 
     async def transcribe(self, audio: Audio, hints: Hints, due: float) -> Words:
         language = None if hints.may_differ else hints.language
@@ -40,7 +42,7 @@ class HostedTranscriber:
                 file=("speech.wav", _as_wav(audio), "audio/wav"),
                 model=self._model,
                 extra_headers=_urgency(due),
-                **transcriber_hints(self._model, hints.vocabulary, language),
+                **hint_fields(self._style, hints.vocabulary, hints.prompt, language),
             )
             return Words(heard.text.strip(), heard.languages[0].code if heard.languages else None)
 
@@ -75,6 +77,8 @@ def _as_wav(audio: Audio) -> bytes:
     with wave.open(file := io.BytesIO(), "wb") as writer:
         writer.setparams((1, 2, audio.rate, 0, "NONE", ""))
         writer.writeframes(audio.samples.tobytes())
+        missing = max(0, SHORTEST_UPLOAD_SECONDS - audio.seconds)
+        writer.writeframes(Audio.silence(missing, audio.rate).samples.tobytes())
     return file.getvalue()
 
 

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from antiphon_agents.environment import variable
 from antiphon_agents.errors import ConfigError
+from antiphon_agents.realtime.hints import HintStyle
 from antiphon_agents.realtime.upstream import DEFAULT_TRANSCRIBER
 from antiphon_agents.transcription import DEFAULT_WHISPER, MULTILINGUAL_WHISPER
 
@@ -36,6 +37,7 @@ class SpeechChoice:
     """Further voices, by the names that agents and clients ask for."""
     stt_base_url: str | None = None
     tts_base_url: str | None = None
+    stt_hints: HintStyle | None = None
 
 
 async def load_speech(choice: SpeechChoice, scheduler: Scheduler) -> Speech:
@@ -72,7 +74,8 @@ def _transcriber(choice: SpeechChoice, scheduler: Scheduler) -> Transcriber:
         from .hosted import HostedTranscriber
 
         client = _client(choice.stt, "stt", choice.stt_base_url)
-        return HostedTranscriber(client, choice.stt.partition(":")[2] or DEFAULT_TRANSCRIBER)
+        model = choice.stt.partition(":")[2] or DEFAULT_TRANSCRIBER
+        return HostedTranscriber(client, model, choice.stt_hints)
     from .whisper import Whisper
 
     return Whisper(_without_provider(choice.stt, "whisper", DEFAULT_STT), scheduler)

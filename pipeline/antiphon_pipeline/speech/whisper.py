@@ -20,6 +20,7 @@ from tokenizers import Tokenizer as Vocabulary
 
 from antiphon_agents.errors import ConfigError, first_line
 from antiphon_agents.models.whisper_files import find_whisper
+from antiphon_agents.realtime.hints import as_prompt
 
 from ..audio import Audio, Waveform
 from ..scheduler import Scheduler
@@ -97,8 +98,8 @@ class Whisper:
     def _decode(self, encoded: Any, hints: Hints, seconds: float) -> _Decoded:
         tokenizer = self._tokenizer(encoded, hints)
         prompt = [*tokenizer.sot_sequence, tokenizer.no_timestamps]
-        if hints.vocabulary:
-            hint = tokenizer.encode(f" {', '.join(hints.vocabulary)}.")[:LONGEST_HINT_TOKENS]
+        if text := as_prompt(hints.vocabulary, hints.prompt):
+            hint = tokenizer.encode(f" {text}")[:LONGEST_HINT_TOKENS]
             prompt = [tokenizer.sot_prev, *hint, *prompt]
         most = SPARE_TOKENS + math.ceil(seconds * TOKENS_PER_SECOND)
         # CTranslate2 generates at most half of `max_length`, and at most what the prompt leaves.
