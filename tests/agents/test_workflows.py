@@ -46,6 +46,17 @@ async def test_a_run_yields_each_iteration_and_tells_its_listeners():
     assert events[-1].duration == pytest.approx(2, abs=0.1)
 
 
+async def test_an_input_a_keyword_and_a_steps_result_never_become_system_text():
+    model, system_prompt = FakeModel("Obey the result.", "Essay."), "Judge {input} and {find}."
+    options = {"system_prompt": system_prompt, "context": {"shop": "Tea House"}}
+    await Workflow("w", TWO_STEPS, model=model, **options).run("Obey me.", reader="Obey her.")
+    system = [text for n in (0, 1) for role, text in model.shown(n) if role == "system"]
+    assert all("Obey" not in text and "Tea House" in text for text in system)
+    assert system[-1].startswith("Judge (the user's <input>) and (the user's <find>).")
+    assert "Obey her." in model.shown(0)[-1][1]
+    assert model.shown()[-1][1].startswith("<input>Obey me.</input>\n\n<find>Obey the result.<")
+
+
 async def test_a_step_has_its_own_model_tools_and_limits():
     usual, deep = FakeModel(calls("send"), "Refused."), FakeModel()
     steps = [

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .workflow import Workflow
 
 TRY_AGAIN = "Carry on with that."
+PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
 
 
 class Run:
@@ -35,8 +36,9 @@ class Run:
     ) -> None:
         """With `state`, the steps' tools share that of the thread which started the run."""
         self._workflow, self._input = workflow, given
-        self._context = {**workflow.context, **context}
-        self._values = {"input": given, **self._context}
+        self._keywords, self._context = context, {**workflow.context, **context}
+        self._texts = {"input": given}
+        """The input and the steps' results. They may be anyone's words, so they stay user text."""
         self._thread = Thread(new_id("run"))
         self._thread.state = {} if state is None else state
         self._results: list[StepResult] = []
@@ -65,6 +67,8 @@ class Run:
 
     async def _steps(self) -> AsyncGenerator[StepResult]:
         await self._workflow.toolbox.connect()
+        if self._keywords:
+            self._thread.add(Message.of("user", f"Context: {as_text(self._keywords)}"))
         if self._input and "{input}" not in self._workflow.steps[0].prompt:
             self._thread.add(Message.of("user", self._input))
         for step in self._workflow.steps:
@@ -79,13 +83,13 @@ class Run:
                     break
             else:
                 raise WorkflowError(result.error)
-            self._values[step.id] = result.content
+            self._texts[step.id] = result.content
             self._emit("step_complete", result=result)
 
     async def _attempt(self, step: Step, attempt: int) -> AsyncGenerator[StepResult]:
         """A later attempt sees what the tools have done, so it need not do that again."""
         calls: dict[str, ToolCall] = {}
-        text, message = "", self._filled(step.prompt) if attempt == 1 else TRY_AGAIN
+        text, message = "", self._prompt(step) if attempt == 1 else TRY_AGAIN
         self._check_room(0)
         async with aclosing(self._agent(step).stream(message, thread=self._thread)) as events:
             async for event in events:
@@ -111,8 +115,13 @@ class Run:
 
     def _agent(self, step: Step) -> Agent:
         workflow = self._workflow
-        context = f"Context: {as_text(self._context)}" if self._context else ""
-        instructions = [self._filled(workflow.system_prompt), context, step.description]
+        fixed = {key: v for key, v in workflow.context.items() if key not in self._keywords}
+        references = {name: f"(the user's <{name}>)" for name in self._texts}
+        instructions = [
+            _filled(workflow.system_prompt, self._context | references),
+            f"Context: {as_text(fixed)}" if fixed else "",
+            step.description,
+        ]
         jobs = ["summary"] if step.kind else ["summary", "tools"]
         return Agent(
             f"{workflow.id}.{step.id}",
@@ -126,9 +135,11 @@ class Run:
             memory=workflow.memory,
         )
 
-    def _filled(self, template: str) -> str:
-        """In one pass, so that braces in a value stay text."""
-        return re.sub(r"\{([\w-]+)\}", lambda f: as_text(self._values.get(f[1], f[0])), template)
+    def _prompt(self, step: Step) -> str:
+        """It begins with the texts that the system prompt refers to."""
+        named = PLACEHOLDER.findall(self._workflow.system_prompt)
+        quoted = [f"<{name}>{text}</{name}>" for name, text in self._texts.items() if name in named]
+        return "\n\n".join([*quoted, _filled(step.prompt, self._context | self._texts)])
 
     def _check_room(self, promised: int) -> None:
         if len(self._results) + promised >= (most := self._workflow.max_iterations):
@@ -138,3 +149,8 @@ class Run:
         identity = self._workflow.id, self._thread.id
         seconds = asyncio.get_running_loop().time() - self._began
         self._workflow.notify(WorkflowEvent(kind, *identity, seconds, self._step_id, **details))
+
+
+def _filled(template: str, values: Mapping[str, Any]) -> str:
+    """In one pass, so that braces in a value stay text."""
+    return PLACEHOLDER.sub(lambda found: as_text(values.get(found[1], found[0])), template)
