@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from .calling import call_anything
-from .errors import AntiphonError, ConfigError, first_line
+from .errors import AntiphonError, ConfigError
 from .memory import user_context
 from .thread import Thread
 from .tools.handoff import in_charge
@@ -29,9 +29,7 @@ async def prepare(agent: Agent, thread: Thread) -> None:
                 raise
             except Exception as error:
                 logger.exception("The setup of %s failed", agent.name)
-                raise ConfigError(
-                    f"The setup of {agent.name} failed: {first_line(error)}"
-                ) from error
+                raise ConfigError(f"The setup of {agent.name} failed; see the log.") from error
             thread.notes[key] = True
 
 

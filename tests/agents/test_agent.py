@@ -57,7 +57,7 @@ async def test_a_stream_has_text_tools_and_the_reply():
         (calls("quote", speed="warp"), "city: Field required"),
         (ToolCall("c", "quote", "{oops"), "Invalid JSON"),
         (calls("missing"), "no tool named"),
-        (calls("broken"), "ZeroDivisionError"),
+        (calls("broken"), "The tool failed."),
         (calls("endless"), "no answer in 30 s"),
     ],
 )

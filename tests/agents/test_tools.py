@@ -76,7 +76,7 @@ async def test_an_mcp_command_is_started_and_started_again():
     tea, unicorn, crash, jam = await results_of(McpServer(STDIO, env={"SHOP": "Oslo"}), *wanted)
     assert (tea, jam) == ("3 of tea in Oslo", "3 of jam in Oslo")
     assert "We sell no unicorns." in unicorn
-    assert "failed" in crash
+    assert crash == "The MCP server failed."
 
 
 async def test_an_mcp_url_gets_its_headers_and_offers_only_the_chosen_tools():
@@ -131,6 +131,13 @@ async def test_a_webhook_that_fails_is_explained_to_the_model(order, words):
     async with order_service() as (url, _):
         hook = webhook(f"{url}/{{id}}", ORDER, name="order")
         assert words in (await results_of(hook, calls("order", id=order)))[0]
+
+
+async def test_a_webhooks_error_body_goes_to_the_log_and_not_to_the_model(caplog):
+    async with order_service() as (url, _):
+        results = await results_of(webhook(f"{url}/down", name="order"), calls("order"))
+    assert results == ["The service answered 503 Service Unavailable."]
+    assert "Café" in caplog.text
 
 
 async def test_a_hand_off_lasts_and_can_be_returned():

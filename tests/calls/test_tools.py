@@ -114,6 +114,18 @@ async def test_t4_two_tools_get_one_follow_up():
     assert line.stored[1:] == [("assistant", "Both done.")]
 
 
+@pytest.mark.parametrize("kind", [SystemExit, KeyboardInterrupt, asyncio.CancelledError])
+async def test_a_call_goes_on_after_a_tool_exits_or_is_cancelled(kind):
+    async def look():
+        raise kind
+
+    async with open_line(calls("look"), "That failed.", "Still here.", tools=[look]) as line:
+        await line.write("Find it.")
+        assert await line.reply() == "That failed."
+        await line.write("Hello?")
+        assert await line.reply() == "Still here."
+
+
 async def test_a_tool_outlives_a_hang_up():
     async with open_line(calls("book"), tools=[slow_tool("book", 3, [])]) as line:
         await line.write("Book it.")

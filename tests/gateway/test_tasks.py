@@ -102,6 +102,21 @@ async def test_a_task_is_routed_by_capability():
     assert [agent["capabilities"] for agent in listed] == [["translate"], ["add"]]
 
 
+@pytest.mark.parametrize("kind", [SystemExit, asyncio.CancelledError, OSError])
+async def test_a_handler_that_breaks_fails_its_task_and_tells_only_the_log_why(kind, caplog):
+    agent = Agent("a", model=FakeModel())
+
+    @agent.handles("work")
+    async def work(task):
+        raise kind("hunter2")
+
+    async with open_gateway(agent) as client:
+        failed, later = await post(client, {"type": "work"}), await post(client, chat("Hi"))
+    assert (failed.json()["error"]["code"], later.status_code) == ("task_failed", 200)
+    assert "hunter2" not in failed.text
+    assert "hunter2" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("body", "status", "words"),
     [

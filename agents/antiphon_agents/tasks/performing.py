@@ -1,10 +1,10 @@
 """A task, and how an agent in this process carries one out."""
 
-import asyncio
 import logging
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Annotated, Any
 
 import pydantic
@@ -51,7 +51,7 @@ async def perform(agent: Agent, task: Task) -> AsyncGenerator[Json]:
         if handler := agent.handlers.get(task.type):
             yield {"type": "start", "agent": agent.name}
             value = await call_anything(handler, task)
-            outputs = await asyncio.to_thread(to_jsonable_python, value, inf_nan_mode="null")
+            outputs = await call_anything(partial(to_jsonable_python, value, inf_nan_mode="null"))
             yield _result(agent.name, outputs if isinstance(outputs, dict) else {"result": outputs})
         else:
             async with aclosing(_converse(agent, task)) as events:
@@ -62,9 +62,9 @@ async def perform(agent: Agent, task: Task) -> AsyncGenerator[Json]:
         yield failure("storage_failed", "The agent's storage is unavailable.")
     except AntiphonError as error:
         yield failure(ERROR_CODES.get(type(error), "task_failed"), str(error))
-    except Exception as error:
+    except Exception:
         logger.exception("%s failed at a task of type %s", agent.name, task.type)
-        yield failure("task_failed", f"{agent.name} failed: {type(error).__name__}: {error}")
+        yield failure("task_failed", f"{agent.name} failed; see the log.")
 
 
 async def _converse(agent: Agent, task: Task) -> AsyncGenerator[Json]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pydantic_core import from_json
 
+from ..errors import ToolError
 from ..messages import ASKS_CONFIRMATION, INTERRUPTED, Message, ToolCall, new_id
 from .function import Tool
 
@@ -24,7 +25,7 @@ def question(tool: Tool | None, call: ToolCall) -> str | None:
         return None
     try:
         arguments = tool.read_arguments(call)
-    except ValueError:
+    except ToolError:
         return None
     if isinstance(tool.confirm, str):
         return re.sub(r"\{(\w+)\}", lambda found: str(arguments.get(found[1], "")), tool.confirm)

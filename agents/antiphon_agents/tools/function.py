@@ -16,8 +16,8 @@ import docstring_parser
 import pydantic
 import pydantic_core
 
-from ..calling import call_anything
-from ..errors import AntiphonError, ConfigError, ToolError
+from ..calling import call_anything, contained
+from ..errors import ConfigError, ToolError
 from ..media import load_media
 from ..messages import Image, ToolCall, ToolResult
 from ..models.base import Model, ToolSpec
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+FAILED = "The tool failed."
 
 
 @dataclass(frozen=True)
@@ -119,34 +120,42 @@ class Tool:
         return True
 
     def read_arguments(self, call: ToolCall) -> dict[str, Any]:
-        """Raises ValueError, with a message for the model."""
-        parsed = self._arguments.parse(call.arguments.strip() or "{}")
-        if not isinstance(parsed, pydantic.BaseModel):
-            return dict(parsed)
+        """Raises ToolError. The operator's validators run here, and may raise anything."""
+        try:
+            with contained():
+                parsed = self._arguments.parse(call.arguments.strip() or "{}")
+                if not isinstance(parsed, pydantic.BaseModel):
+                    return dict(parsed)
+        except ValueError as error:
+            raise ToolError(f"Invalid arguments: {error}") from None
+        except ToolError:
+            raise
+        except Exception:
+            logger.exception("The tool %s failed to check its arguments", self.name)
+            raise ToolError(FAILED) from None
         return {str(type(parsed).model_fields[key].alias): value for key, value in parsed}
 
     async def answer(self, call: ToolCall, context: ToolContext) -> ToolResult:
-        """Run a model's call. A failure becomes a result that the model can act on."""
-        try:
-            arguments = self.read_arguments(call)
-        except ValueError as error:
-            return ToolResult(call.id, f"Invalid arguments: {error}", True)
-        run = functools.partial(self._function, **dict.fromkeys(self._context_names, context))
-        if self._arguments.is_typed:
-            run = functools.partial(run, **arguments)
-        else:
-            run = functools.partial(run, arguments)
+        """Run a model's call. Of an exception's text, the model gets only a ToolError's."""
         deadline = asyncio.timeout(self.timeout)
         try:
             async with deadline:
-                return await _as_result(call, await call_anything(run), context)
-        except AntiphonError as error:
+                value = await call_anything(self._with_arguments(call, context))
+                return await _as_result(call, value, context)
+        except ToolError as error:
             return ToolResult(call.id, str(error), True)
-        except Exception as error:
+        except Exception:
             if deadline.expired():
                 return ToolResult(call.id, f"The tool gave no answer in {self.timeout:g} s.", True)
             logger.exception("The tool %s failed", self.name)
-            return ToolResult(call.id, f"{type(error).__name__}: {error}", True)
+            return ToolResult(call.id, FAILED, True)
+
+    def _with_arguments(self, call: ToolCall, context: ToolContext) -> Callable[[], Any]:
+        arguments = self.read_arguments(call)
+        run = functools.partial(self._function, **dict.fromkeys(self._context_names, context))
+        if self._arguments.is_typed:
+            return functools.partial(run, **arguments)
+        return functools.partial(run, arguments)
 
     def _model(self, hints: dict[str, Any]) -> type[pydantic.BaseModel]:
         fields: dict[str, Any] = {}
@@ -199,7 +208,10 @@ async def _as_result(call: ToolCall, value: Any, context: ToolContext) -> ToolRe
 def as_text(value: Any) -> str:
     if value is None:
         return "Done."
-    return value if isinstance(value, str) else pydantic_core.to_json(value, fallback=str).decode()
+    if isinstance(value, str):
+        return value
+    with contained():  # a generator or a `__str__` is the operator's code too
+        return pydantic_core.to_json(value, fallback=str).decode()
 
 
 def tool_name(text: str) -> str:

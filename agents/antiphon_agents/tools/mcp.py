@@ -14,7 +14,7 @@ import httpx2
 
 from ..errors import ConfigError, ToolError, first_line
 from ..messages import Image
-from .function import Tool, tool_name
+from .function import FAILED, Tool, tool_name
 
 logger = logging.getLogger(__name__)
 
@@ -127,14 +127,15 @@ class McpServer:
         await self.connect()
         await self._tried.wait()
         if not self._client:
-            raise ToolError(f"The MCP server {self.name} is unavailable.")
+            raise ToolError("The MCP server is unavailable.")
         try:
             return await self._client.call_tool(name, arguments)
         except Exception as error:
+            logger.warning("The MCP server %s failed at %s: %s", self.name, name, first_line(error))
             if not await self._is_alive():
                 self._broken.set()
                 await asyncio.wait(filter(None, [self._holder]))
-            raise ToolError(f"The MCP server {self.name} failed: {first_line(error)}") from error
+            raise ToolError("The MCP server failed.") from error
 
     async def _is_alive(self) -> bool:
         with suppress(Exception):
@@ -147,7 +148,7 @@ def _texts_of(result: Any) -> list[str]:
     blocks = [getattr(block, "resource", block) for block in result.content]
     texts = [block.text for block in blocks if hasattr(block, "text")]
     if result.is_error:
-        raise ToolError("\n".join(texts) or "The tool failed.")
+        raise ToolError("\n".join(texts) or FAILED)
     return texts
 
 

@@ -1,6 +1,7 @@
 """A tool that is an HTTP request."""
 
 import asyncio
+import logging
 import re
 from collections.abc import Mapping
 from typing import Any, Unpack
@@ -8,10 +9,12 @@ from urllib.parse import quote
 
 import httpx2
 
-from ..errors import ConfigError, ToolError, first_line
+from ..errors import ConfigError, ToolError
 from ..fetch import read_body
 from ..schemas import Schema
 from .function import Tool, ToolOptions
+
+logger = logging.getLogger(__name__)
 
 LARGEST_ANSWER_BYTES = 256 * 2**10
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -40,17 +43,21 @@ def webhook(
         rest = {name: value for name, value in arguments.items() if name in declared}
         if in_query := method in ("GET", "DELETE"):
             target = target.copy_merge_params(rest) if rest else target
-        try:
-            async with (
-                await asyncio.to_thread(httpx2.AsyncClient, headers=headers, timeout=None) as http,
-                http.stream(method, target, json=None if in_query else rest) as response,
-            ):
+        async with (
+            await asyncio.to_thread(httpx2.AsyncClient, headers=headers, timeout=None) as http,
+            http.stream(method, target, json=None if in_query else rest) as response,
+        ):
+            try:
                 body = await read_body(response, LARGEST_ANSWER_BYTES)
-        except (httpx2.HTTPError, ValueError) as error:
-            raise ToolError(f"The request failed: {first_line(error)}.") from error
+            except ValueError:
+                limit = LARGEST_ANSWER_BYTES // 2**10
+                raise ToolError(f"The service's answer is larger than {limit} KiB.") from None
         text = body.decode(response.encoding or "utf-8", "replace")
         if not response.is_success:
-            raise ToolError(f"The service answered {response.status_code}: {text[:500]}")
+            code = response.status_code
+            status = f"{code} {httpx2.codes.get_reason_phrase(code)}".strip()
+            logger.warning("The webhook at %s answered %s: %r", target.host, status, text[:500])
+            raise ToolError(f"The service answered {status}.")
         return text or "Done."
 
     options.setdefault("side_effects", method != "GET")

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequenc
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+from ..calling import contained
 from ..errors import ConfigError, suggest
 from ..memory.window import ContextHandler, SlidingWindow
 from ..models.base import Model
@@ -95,6 +96,7 @@ class Workflow:
     def notify(self, event: WorkflowEvent) -> None:
         for listener in list(self._listeners):
             try:
-                listener(event)
+                with contained():
+                    listener(event)
             except Exception:
                 logger.exception("A listener of the workflow %s failed", self.id)
