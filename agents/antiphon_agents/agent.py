@@ -3,10 +3,12 @@
 import logging
 import re
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+from pydantic import Field
 
 from .answer import Input, answer
 from .consulting.consultation import Kind
@@ -18,7 +20,9 @@ from .knowledge.files import existing_root
 from .memory.window import ContextHandler, SlidingWindow
 from .models.base import ToolSpec
 from .models.providers import ModelChoice
-from .phone import dial_target, plain_number
+from .option_types import Count, Positive
+from .options import ClassOptions, checked, naming
+from .phone import DialTarget, PhoneNumber
 from .public import Public
 from .realtime.direct import RealtimeSession, mint
 from .realtime.upstream import Upstream
@@ -34,6 +38,10 @@ from .tools.toolbox import Toolbox, marked_methods
 if TYPE_CHECKING:
     from .symposium.symposium import Symposium
 
+    Location = Any  # a path is taken, and kept as text
+else:
+    Location = str | Path
+
 logger = logging.getLogger(__name__)
 
 MODEL_JOBS = ("tools", "summary", "context")
@@ -42,11 +50,13 @@ ENGINES = ("cascade", "bridge")
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
+@checked
 @dataclass(eq=False, repr=False)
-class Agent:
+class Agent(ClassOptions):
     """Answers in text with `run` and `stream`, and by voice when a gateway serves it.
 
-    A subclass can give any argument as a class attribute. docs/agents.md describes each.
+    A subclass can give any argument as a class attribute, which an argument outranks.
+    docs/agents.md describes each.
     """
 
     name: str = ""
@@ -58,21 +68,21 @@ class Agent:
     handoffs: Iterable["Agent"] = ()
     capabilities: Iterable[str] = ()
     output: Any = None
-    output_attempts: int = 3
+    output_attempts: Count = 3
     symposium: "Symposium | None" = None
 
-    documents: Sequence[Any] = ()
+    documents: Sequence[Location] = ()
     research: Research | bool | None = None
     learn: bool = True
     approve_knowledge: bool = False
-    knowledge_days: float | None = None
+    knowledge_days: Positive | None = None
 
     model: ModelChoice = None
     models: Mapping[str, ModelChoice] | None = None
     fallback_model: ModelChoice = None
-    model_timeout: float = 10
+    model_timeout: Positive = 10
     temperature: float | None = None
-    max_output_tokens: int | None = None
+    max_output_tokens: Count | None = None
     reasoning: bool = False
 
     memory: ContextHandler = SlidingWindow()  # noqa: RUF009 (it is frozen)
@@ -84,7 +94,7 @@ class Agent:
 
     greeting: str | None = None
     idle_prompt: str | None = None
-    idle_seconds: float = 15
+    idle_seconds: Positive = 15
     holding_phrase: str = "One moment, please."
     apology: str = "Sorry, something went wrong on my side. Please try again."
     repeat_phrase: str = "Sorry, I didn't catch that. Could you say it again?"
@@ -98,50 +108,37 @@ class Agent:
     allow_direct: bool = False
     public: Public | None = None
     record_calls: bool = False
-    recording_days: float = 30
+    recording_days: Annotated[Positive, Field(lt=100_000)] = 30
 
-    phone_numbers: Iterable[str] = ()
-    transfer_targets: Mapping[str, str] | None = None
+    phone_numbers: Iterable[PhoneNumber] = ()
+    transfer_targets: Mapping[str, DialTarget] | None = None
     allow_end_call: bool = True
     resume_callers: bool = False
     time_up_phrase: str = "We have reached the time limit for this call. Goodbye."
 
     def __post_init__(self) -> None:
-        for field in fields(Agent):
-            if getattr(self, field.name) is field.default:
-                setattr(self, field.name, getattr(type(self), field.name))
         if not self.name.strip() or self.name.startswith("gpt-"):
             raise ConfigError(f"An agent needs a name, and not one like 'gpt-…': {self.name!r}.")
-        for name in ("capabilities", "voices", "vocabulary", "phone_numbers"):
-            given = getattr(self, name)
-            setattr(self, name, (given,) if isinstance(given, str) else tuple(given))
         for job in (self.models or {}).keys() - MODEL_JOBS:
             raise ConfigError(f"`models` has no job {job!r}. {suggest(job, MODEL_JOBS)}")
         if self.engine and self.engine not in ENGINES:
             raise ConfigError(
                 f"There is no engine {self.engine!r}. {suggest(self.engine, ENGINES)}"
             )
-        self.phone_numbers = tuple(plain_number(str(number)) for number in self.phone_numbers)
-        self.transfer_targets = {
-            name: dial_target(target) for name, target in (self.transfer_targets or {}).items()
-        }
-        if self.knowledge_days is not None and not self.knowledge_days > 0:
-            raise ConfigError("knowledge_days must be above 0, or left out.")
-        if not 0 < self.recording_days < 100_000:
-            raise ConfigError("recording_days must be a number of days above 0.")
-        if self.public and not isinstance(self.public, Public):
-            raise ConfigError('Say which sites may call: public=Public(["https://example.com"]).')
         self.client_layer = self.client_layer and not self.public
         if self.language:
             self.language = _language_code(self.language)
-        self.toolbox = Toolbox([*self.tools, *marked_methods(self), *map(Handoff, self.handoffs)])
-        self.output_schema = None if self.output is None else Output(self.output)
+        with naming("tools"):
+            self.toolbox = Toolbox(
+                [*self.tools, *marked_methods(self), *map(Handoff, self.handoffs)]
+            )
+        with naming("output"):
+            self.output_schema = None if self.output is None else Output(self.output)
         self._handlers: dict[str, Callable[..., Any]] = {}
         self.phrases = with_defaults(self.panel_phrases)
         if self.symposium:
             self.use_symposium(self.symposium)
-        given = [self.documents] if isinstance(self.documents, str | Path) else self.documents
-        self.documents = tuple(map(existing_root, given))
+        self.documents = tuple(map(existing_root, self.documents))
         if self.documents:
             self.use_documents()
         if self.research:

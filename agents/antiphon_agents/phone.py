@@ -3,6 +3,9 @@
 import re
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator
 
 from .errors import ConfigError
 
@@ -34,3 +37,9 @@ def dial_target(written: object) -> str:
             f"{written!r:.80} should be a phone number, or like sip:sales@example.com."
         )
     return target
+
+
+Digits = Annotated[str, BeforeValidator(lambda given: str(given) if type(given) is int else given)]
+"""A number that was written without quotes is taken as text."""
+PhoneNumber = Annotated[Digits, AfterValidator(plain_number)]
+DialTarget = Annotated[Digits, AfterValidator(dial_target)]

@@ -6,13 +6,15 @@ from dataclasses import KW_ONLY, dataclass
 from fnmatch import fnmatchcase
 
 from .errors import ConfigError
+from .option_types import Count, Positive
+from .options import checked
 
 ORIGIN = re.compile(r"(?:(https?)://)?((?:\*\.)?[\w.-]+|\[[\da-f:]+\])(?::(\d{1,5}|\*))?/?")
 USUAL_PORTS = {"http": "80", "https": "443"}
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "[::1]")
-LIMITS = ("calls_per_minute", "calls_at_once", "call_minutes", "minutes_per_day")
 
 
+@checked
 @dataclass(frozen=True)
 class Public:
     """The first three limits are for each visitor, and the last is for the agent as a whole."""
@@ -20,19 +22,16 @@ class Public:
     origins: Iterable[str]
     """The sites whose pages may call, such as `https://*.example.com`."""
     _: KW_ONLY
-    calls_per_minute: int = 10
-    calls_at_once: int = 2
-    call_minutes: float = 5
-    minutes_per_day: float = 240
+    calls_per_minute: Count = 10
+    calls_at_once: Count = 2
+    call_minutes: Positive = 5
+    minutes_per_day: Positive = 240
 
     def __post_init__(self) -> None:
-        given = [self.origins] if isinstance(self.origins, str) else self.origins
-        origins = (each for entry in given for each in entry.replace(",", " ").split())
+        origins = (each for entry in self.origins for each in entry.replace(",", " ").split())
         object.__setattr__(self, "origins", tuple(map(_as_browsers_send_it, origins)))
         if not self.origins:
             raise ConfigError("A public agent needs `origins`, such as https://example.com.")
-        for name in (name for name in LIMITS if not getattr(self, name) > 0):
-            raise ConfigError(f"{name} must be above 0.")
 
     def admits(self, origin: str) -> bool:
         patterns = (each.replace("[", "[[]") for each in self.origins)

@@ -6,9 +6,10 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from ..errors import ConfigError
 from ..models.providers import check_model_name
+from ..option_types import Count
 from ..research.angles import Kind
 from .panel_entries import MAPPING, TEXT_OR_MAPPING, SymposiumOrFile, Text
-from .yaml_file import Count, Data, Entry, Expanded, Seconds, Temperature
+from .yaml_file import Data, Entry, Expanded, Seconds, Temperature
 
 
 def _model_name(name: str) -> str:

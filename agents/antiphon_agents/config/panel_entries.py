@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
-from .yaml_file import Count, Data, Entry, Expanded, Seconds, Temperature
+from ..option_types import Count
+from .yaml_file import Data, Entry, Expanded, Seconds, Temperature
 
 logger = logging.getLogger(__name__)
 

@@ -13,6 +13,7 @@ import yaml
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from ..errors import ConfigError, first_line, suggest
+from ..option_types import Positive
 
 JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?", re.IGNORECASE | re.ASCII)
 NO_TEXT = re.compile(r"[\0\ud800-\udfff]")
@@ -104,8 +105,7 @@ Data = Annotated[dict[str, Any], pydantic.BeforeValidator(_typed)]
 """Free-form, so numbers and booleans are told by how they are written, as in JSON."""
 Expanded = Annotated[str, pydantic.AfterValidator(_expand)]
 """With `${NAME}` or `${NAME:default}` taken from the environment."""
-Seconds = Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)]
-Count = Annotated[int, pydantic.Field(gt=0)]
+Seconds = Annotated[Positive, pydantic.Field(allow_inf_nan=False)]
 Temperature = Annotated[float, pydantic.Field(ge=0, le=2)]
 
 

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from ..errors import ConfigError, ModelError
+from pydantic import Field
+
+from ..errors import ModelError
 from ..messages import Message
+from ..option_types import Count, Positive
+from ..options import checked
 from ..runtime import current_runtime
 from ..thread import Thread
 from .window import BYTES_PER_TOKEN, SlidingWindow, count_tokens, turn_at_or_before
@@ -31,25 +35,19 @@ def as_line(message: Message) -> str:
     return f"{message.role}: {message.text}"
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class Summarizer(SlidingWindow):
-    compression_threshold: float = 0.75
+    compression_threshold: Annotated[Positive, Field(le=1)] = 0.75
     """The share of the budget that may fill before older messages are summarized."""
-    recent_window: int = 10
+    recent_window: Count = 10
     """This many messages, at least, are left as they are."""
-    summary_tokens: int = 300
+    summary_tokens: Count = 300
     formatter: Callable[[Message], str] = as_line
     """How the summarizing model reads a message."""
     auto_compress: bool = True
-    checkpoint_interval: int | None = None
+    checkpoint_interval: Count | None = None
     """Also summarize whenever this many messages have left the recent window."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not 0 < self.compression_threshold <= 1:
-            raise ConfigError("compression_threshold is a share of the budget, such as 0.75.")
-        if min(self.recent_window, self.summary_tokens, self.checkpoint_interval or 1) < 1:
-            raise ConfigError("recent_window, summary_tokens and checkpoint_interval start at 1.")
 
     def select(self, messages: Sequence[Message], thread: Thread, tokens: int) -> Sequence[Message]:
         text, start = _checkpoint(messages, thread)

@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
-from ..errors import ConfigError
 from ..messages import Image, Message
+from ..option_types import Count
+from ..options import checked
 from ..thread import Thread
 
 if TYPE_CHECKING:
@@ -27,16 +28,13 @@ class ContextHandler(Protocol):
         """Runs in the background after each reply."""
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class SlidingWindow:
-    token_budget: int | None = None
+    token_budget: Count | None = None
     """At most what the model has room for, which is also the default."""
     preserve: Collection[str] = ("system",)
     """Roles and tags of messages that are shown however old they are."""
-
-    def __post_init__(self) -> None:
-        if self.token_budget is not None and self.token_budget < 1:
-            raise ConfigError("token_budget must be at least 1.")
 
     def select(self, messages: Sequence[Message], thread: Thread, tokens: int) -> Sequence[Message]:
         return self._window(messages, 0, self._budget(tokens))

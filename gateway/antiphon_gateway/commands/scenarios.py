@@ -8,8 +8,9 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from antiphon_agents.config.entries import ONE_OR_MORE, Names
-from antiphon_agents.config.yaml_file import Count, Data, Entry, Seconds
+from antiphon_agents.config.yaml_file import Data, Entry, Seconds
 from antiphon_agents.knowledge.terms import has_phrase, words
+from antiphon_agents.option_types import Count
 
 from ..errors import Json
 from .actor import Take
