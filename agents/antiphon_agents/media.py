@@ -1,7 +1,7 @@
 """Images and audio, from wherever they are to a data: URL that a thread can keep."""
 
 import base64
-import re
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -10,12 +10,11 @@ import anyio.to_thread
 import puremagic
 
 from .environment import user_path
-from .errors import InputError
+from .errors import ConfigError, InputError
 from .fetch import fetch
 from .messages import Audio, Image
 
 LARGEST_BYTES = 25 * 2**20
-URL = re.compile(r"\w+://")
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 Media = TypeVar("Media", Image, Audio)
@@ -43,21 +42,38 @@ def split_data_url(source: object) -> tuple[str, str]:
 
 
 async def read_source(source: str | bytes | Path, allow_private_urls: bool) -> bytes:
-    if isinstance(source, str) and URL.match(source):
-        return await fetch(source, LARGEST_BYTES, allow_private=allow_private_urls)
-    data = source if isinstance(source, bytes) else await anyio.to_thread.run_sync(_read, source)
+    """Text may be a stranger's, so it never names a file."""
+    match source:
+        case bytes() | bytearray() | memoryview():
+            data = bytes(source)
+        case os.PathLike():
+            data = await anyio.to_thread.run_sync(_read_file, source)
+        case str() if source[:8].lower().startswith(("http://", "https://")):
+            data = await fetch(source, LARGEST_BYTES, allow_private=allow_private_urls)
+        case str() if source[:8].lower().startswith("data:"):
+            data = await anyio.to_thread.run_sync(_decode, source)
+        case _:
+            raise InputError(
+                "An image or a sound is given as bytes, or as an http, https or data: URL. "
+                "To open a file, use pathlib.Path."
+            )
     if len(data) > LARGEST_BYTES:
         raise InputError(f"The limit for an image or a sound is {LARGEST_BYTES // 2**20} MiB.")
     return data
 
 
-def _read(source: str | Path) -> bytes:
+def _decode(url: str) -> bytes:
     try:
-        if str(source).startswith("data:"):
-            return base64.b64decode(split_data_url(source)[1])
-        with user_path(source).open("rb") as file:
+        return base64.b64decode(split_data_url(url)[1])
+    except ValueError as error:
+        raise InputError(f"This is no valid data: URL: {error}.") from None
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        with user_path(path).open("rb") as file:
             return file.read(LARGEST_BYTES + 1)
     except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror}.") from None
-    except ValueError as error:
-        raise InputError(f"This is neither a path nor a valid data: URL: {error}.") from None
+        raise InputError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from None
+    except (ValueError, ConfigError) as error:
+        raise InputError(f"Cannot read the file: {error}") from None

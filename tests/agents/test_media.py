@@ -9,7 +9,16 @@ import pytest
 from fastapi import FastAPI, Response
 from fastapi.responses import RedirectResponse, StreamingResponse
 
-from antiphon_agents import Agent, Audio, Image, InputError, create_model, fetch, transcribe
+from antiphon_agents import (
+    Agent,
+    Audio,
+    Image,
+    InputError,
+    Message,
+    create_model,
+    fetch,
+    transcribe,
+)
 from antiphon_agents.runtime import current_runtime
 from tests.support.fake_model import FakeModel, calls
 from tests.support.fake_speech import tone
@@ -62,7 +71,7 @@ async def test_an_image_is_kept_in_the_thread_wherever_it_came_from():
     Path("a picture.dat").write_bytes(PNG)
     agent = Agent("a", model=FakeModel(), allow_private_urls=True)
     async with website() as (url, _):
-        for source in (PNG, PNG_URL, "a picture.dat", Path("a picture.dat"), f"{url}/moved"):
+        for source in (PNG, PNG_URL, bytearray(PNG), Path("a picture.dat"), f"{url}/moved"):
             reply = await agent.run(["What is it?", Image(source)])
             assert reply.thread.messages[0].content[1] == Image(PNG_URL)
 
@@ -72,7 +81,7 @@ async def test_audio_is_transcribed_once_for_a_model_that_cannot_hear(transcribe
     model = FakeModel()
     agent = Agent("a", model=model, allow_private_urls=True)
     async with website() as (url, _):
-        for source in (SOUND, "beep.wav", f"{url}/sound"):
+        for source in (SOUND, Path("beep.wav"), f"{url}/sound"):
             await agent.run(Audio(source), thread="t")
     assert [text for role, text in model.shown() if role == "user"] == ["A beep."] * 3
     assert transcribed == [2, 2, 2]
@@ -98,9 +107,11 @@ async def test_unreadable_audio_does_not_spoil_the_thread():
     [
         (b"", "PNG, JPEG"),
         (b"<html>", "PNG, JPEG"),
-        ("missing.png", "Cannot read missing.png"),
+        (Path("missing.png"), "Cannot read missing.png"),
         ("data:image/png;base64,A", "valid data: URL"),
-        ("ftp://127.0.0.1/a.png", "only http"),
+        ("ftp://127.0.0.1/a.png", "http, https or data"),
+        (None, "use pathlib.Path"),
+        (Path(PNG_URL), "Cannot read data:"),
         (PNG + bytes(25 * 2**20), "25 MiB"),
     ],
     ids=lambda value: ascii(value)[:20],
@@ -108,6 +119,38 @@ async def test_unreadable_audio_does_not_spoil_the_thread():
 async def test_a_bad_image_is_explained(source, words):
     with pytest.raises(InputError, match=words):
         await Agent("a", model=FakeModel()).run(Image(source))
+
+
+@pytest.mark.parametrize("form", ["{name}", "{whole}", "~/{name}", "file://{whole}", " {name}"])
+async def test_text_never_opens_a_file(form, transcribed, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    agent = Agent("a", model=FakeModel(), allow_private_urls=True)
+    uses = [
+        (PNG, lambda text: agent.run(Image(text))),
+        (SOUND, lambda text: agent.run(Message.of("user", Audio(text)))),
+        (SOUND, transcribe),
+    ]
+    for content, use in uses:
+        (file := Path("private")).write_bytes(content)
+        with pytest.raises(InputError, match=r"use pathlib\.Path"):
+            await use(form.format(name=file, whole=file.resolve()))
+    assert not transcribed
+
+
+async def test_text_in_a_stored_message_or_from_a_tool_opens_no_file(transcribed):
+    def show(file: str):
+        return Image(file)
+
+    Path("private.wav").write_bytes(SOUND)
+    Path("private.png").write_bytes(PNG)
+    agent = Agent("a", tools=[show], model=FakeModel(calls("show", file="private.png"), "No."))
+    thread = await agent.thread("t")
+    thread.add(Message.of("user", Audio("private.wav")))
+    await thread.save()
+    with pytest.raises(InputError, match=r"use pathlib\.Path"):
+        await agent.run("Well?", thread="t")
+    reply = await agent.run("Show it.", thread="t")
+    assert (reply.text, reply.images, transcribed) == ("No.", (), [])
 
 
 async def test_a_tool_shows_the_user_an_image():
