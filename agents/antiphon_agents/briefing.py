@@ -1,9 +1,13 @@
-"""What a model is told before it answers: instructions, memory and the thread."""
+"""What a model is told before it answers: instructions, memory and the thread.
+
+System text is the operator's. Whatever comes of the user's words is given as user text.
+"""
 
 from __future__ import annotations
 
 import heapq
 import json
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -11,6 +15,7 @@ from typing import TYPE_CHECKING
 from .errors import InputError
 from .history import model_history
 from .memory import user_context
+from .memory.window import with_recollection
 from .messages import IN_LAYER, Audio, Message
 from .models.base import Model, ToolSpec
 from .thread import Thread
@@ -21,6 +26,7 @@ if TYPE_CHECKING:
 
 FOLLOW_LANGUAGE = "Answer in the language that the user last used."
 FOLLOW_MOOD = "Notice the mood in the user's words, and suit your tone to it."
+REMINDER = "What the user said of themselves earlier:"
 
 
 @dataclass(frozen=True)
@@ -50,47 +56,56 @@ class Layer:
         return history if self.reaches(agent) else [m for m in history if IN_LAYER not in m.tags]
 
 
-def language_to_answer_in(agent: Agent, history: Sequence[Message]) -> str | None:
-    return user_context.language(history) if agent.language == "auto" else agent.language
-
-
 async def brief(
     agent: Agent, model: Model, thread: Thread, layer: Layer, history: Sequence[Message]
 ) -> list[Message]:
     history, notes = layer.history_for(agent, history), layer.notes_for(agent)
     shown = agent.memory.select(history, thread, model.history_tokens)
-    is_whole = not history or (len(shown) >= len(history) and shown[0] is history[0])
+    if len(shown) < len(history) or not all(map(operator.is_, shown, history)):
+        shown = with_recollection(shown, _reminder(thread))
     shown = [await _audible_to(model, message, thread) for message in shown]
     merged = list(heapq.merge(shown, notes, key=lambda message: message.created_at))
     messages = model_history(merged, history, thread.running_tools)
-    told = [instructions(agent, layer, history)]
-    known = {key: value for key, value in thread.context.items() if key in ("name", "preferences")}
-    if known and not is_whole:
-        told.append(f"What the user has told you: {json.dumps(known, ensure_ascii=False)}")
-    if text := "\n\n".join(filter(None, told)):
-        messages.insert(0, Message.of("system", text))
-    mood = agent.adapt_to_mood and user_context.mood(user_context.latest_words(history))
-    if mood and messages[-1].role == "user":
+    turns = (index for index in reversed(range(len(messages))) if messages[index].role == "user")
+    if (hints := _hints(agent, history)) and (latest := next(turns, None)) is not None:
         # Late in the prompt, so that the provider's cache of its beginning still holds.
-        messages.insert(-1, Message.of("system", f"The user sounds {mood}."))
+        messages.insert(latest, Message.of("user", f"({hints})"))
+    if text := instructions(agent, layer):
+        messages.insert(0, Message.of("system", text))
     return messages
 
 
-def instructions(agent: Agent, layer: Layer, history: Sequence[Message]) -> str:
+def instructions(agent: Agent, layer: Layer, _: object = ()) -> str:
     added = layer.instructions if layer.reaches(agent) else ""
-    parts = agent.instructions, *_manner(agent, history), added
-    return "\n\n".join(filter(None, parts))
+    return "\n\n".join(filter(None, [agent.instructions, *_manner(agent), added]))
 
 
-def _manner(agent: Agent, history: Sequence[Message]) -> list[str]:
-    language = language_to_answer_in(agent, history)
+def _manner(agent: Agent) -> list[str]:
+    pinned = agent.language != "auto" and agent.language
     return [
         agent.personality and f"Your personality: {agent.personality}",
-        f"Answer in {language_name(language)}." if language else "",
-        FOLLOW_LANGUAGE if agent.language and not language else "",
+        _answer_in(pinned) if pinned else "",
+        FOLLOW_LANGUAGE if agent.language == "auto" else "",
         FOLLOW_MOOD if agent.adapt_to_mood else "",
         agent.output_schema.instructions if agent.output_schema else "",
     ]
+
+
+def _reminder(thread: Thread) -> str:
+    known = {key: value for key, value in thread.context.items() if key in ("name", "preferences")}
+    return f"({REMINDER} {json.dumps(known, ensure_ascii=False)})" if known else ""
+
+
+def _hints(agent: Agent, history: Sequence[Message]) -> str:
+    """What the user's latest turn shows of their mood and their language."""
+    mood = agent.adapt_to_mood and user_context.mood(user_context.latest_words(history))
+    language = agent.language == "auto" and user_context.language(history)
+    hints = mood and f"The user sounds {mood}.", language and _answer_in(language)
+    return " ".join(hint for hint in hints if hint)
+
+
+def _answer_in(language: str) -> str:
+    return f"Answer in {language_name(language)}."
 
 
 def language_name(code: str) -> str:

@@ -53,7 +53,7 @@ async def answering_voices(speech, clips, **options):
 async def test_the_agent_follows_the_callers_language(speech):
     used, line = await answering_voices(speech, map(spoken_in, LANGUAGES[1:]), language="auto")
     assert used == LANGUAGES[1:]
-    assert "Answer in Chinese." in line.model.shown()[0][1]
+    assert ("user", "(Answer in Chinese.)") in line.model.shown()
     assert line.thread.context["language"] == "zh"
 
 

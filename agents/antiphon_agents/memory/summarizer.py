@@ -14,7 +14,13 @@ from ..option_types import Count, Positive
 from ..options import checked
 from ..runtime import current_runtime
 from ..thread import Thread
-from .window import BYTES_PER_TOKEN, SlidingWindow, count_tokens, turn_at_or_before
+from .window import (
+    BYTES_PER_TOKEN,
+    SlidingWindow,
+    count_tokens,
+    turn_at_or_before,
+    with_recollection,
+)
 
 if TYPE_CHECKING:
     from ..agent import Agent
@@ -51,9 +57,9 @@ class Summarizer(SlidingWindow):
 
     def select(self, messages: Sequence[Message], thread: Thread, tokens: int) -> Sequence[Message]:
         text, start = _checkpoint(messages, thread)
-        summary = [Message.of("system", f"{HEADING}\n{text}")] if text else []
-        budget = self._budget(tokens) - count_tokens(summary)
-        return [*summary, *self._window(messages, start, budget)]
+        summary = text and f"({HEADING}\n{text})"
+        budget = self._budget(tokens) - count_tokens(with_recollection([], summary))
+        return with_recollection(self._window(messages, start, budget), summary)
 
     async def update(self, agent: Agent, thread: Thread) -> None:
         messages = thread.messages

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TYPE_CHECKING, Protocol
 
-from ..messages import Image, Message
+from ..messages import Image, Message, Text
 from ..option_types import Count
 from ..options import checked
 from ..thread import Thread
@@ -56,6 +58,19 @@ class SlidingWindow:
 
     def _is_preserved(self, message: Message) -> bool:
         return message.role in self.preserve or not message.tags.isdisjoint(self.preserve)
+
+
+def with_recollection(shown: Sequence[Message], text: str) -> list[Message]:
+    """Adds what is recalled of earlier messages. It holds the user's words, so it has their role.
+
+    It follows the opening system messages, since providers take only those for system text.
+    """
+    opening = list(takewhile(lambda message: message.role == "system", shown))
+    rest = shown[len(opening) :]
+    # Others are merged in by their times, and must not come between it and the window.
+    created_at = rest[0].created_at if rest else time.time()
+    recollection = [Message("user", (Text(text),), created_at=created_at)] if text else []
+    return [*opening, *recollection, *rest]
 
 
 def count_tokens(messages: Sequence[Message]) -> int:
