@@ -45,7 +45,7 @@ def test_only_the_first_phrase_is_cut_short():
         ("$1, £0.01 or €2.5m", "1 dollar, 1 penny or 2.5 million euros"),
         ("At 9:05 a.m. or 3:00.", "At 9 oh 5 AM or 3 o'clock."),
         ("Call (555) 123-4567.", "Call 5 5 5, 1 2 3, 4 5 6 7."),
-        ("a.b@example.com", "a dot b at example dot com"),
+        ("a.b@example.com", "A dot B at example dot com"),
         ("In 1994, on 2026-03-02.", "In 19 94, on March 2nd, 20 26."),
         ("It takes 3-5 days, 20% less.", "It takes 3 to 5 days, 20 percent less."),
         ("The 21st floor", "The 21st floor"),

@@ -13,6 +13,7 @@ from antiphon_agents.errors import ConfigError
 from antiphon_agents.models.onnx import open_session
 from antiphon_agents.weights import read_json
 
+from .. import speakable
 from ..audio import Audio
 from ..scheduler import Scheduler
 from .base import OUTPUT_RATE
@@ -22,6 +23,9 @@ VOLUME = 0.8
 """Leaves room for the overshoot of resamplers and codecs."""
 AUDIBLE = 0.005
 SENTENCE_PAUSE_SECONDS = 0.15
+LETTER_A = re.compile(
+    r"(?<=[\w,] )A(?= )|(?<=\d)A(?= )|\bA(?= (?:[A-Z]\b|\d(?:,| \w\b|\W*$)|dot ))"
+)
 
 
 class PiperVoice:
@@ -32,6 +36,7 @@ class PiperVoice:
         session = open_session(file, scheduler.shared_threads, may_use_gpu=True)
         self.name = file.stem
         self.language = config.espeak_voice.partition("-")[0]
+        speakable.load(self.language)
         self._voice = piper.PiperVoice(session, config)
         self._scheduler = scheduler
 
@@ -40,6 +45,7 @@ class PiperVoice:
 
     def _synthesize(self, text: str, speed: float) -> Audio:
         config = self._voice.config
+        text = for_espeak(text, self.language)
         settings = piper.SynthesisConfig(length_scale=config.length_scale / speed, volume=VOLUME)
         sentences = [chunk.audio_float_array for chunk in self._voice.synthesize(text, settings)]
         if sentences and re.search(r"[.!?]\W*$", text):
@@ -47,6 +53,11 @@ class PiperVoice:
         waveform = np.concatenate([[], *sentences]).astype(np.float32)
         onset = np.argmax(np.abs(waveform) > AUDIBLE) if len(waveform) else 0
         return Audio.from_waveform(waveform[onset:], config.sample_rate).resampled(OUTPUT_RATE)
+
+
+def for_espeak(text: str, language: str) -> str:
+    """It takes an English A before a space for the article, but not one before a hyphen."""
+    return LETTER_A.sub("A-", text) if language == "en" else text
 
 
 def _find_voice(name: str) -> Path:
