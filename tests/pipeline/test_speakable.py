@@ -46,6 +46,7 @@ def test_a_dash_is_a_range_only_between_two_of_a_kind(written, spoken):
     - $5 a day => 5 dollars a day
     ₹1,00,000 => 1 lakh rupees
     €5,50 or 20 € or $20 CAD => 5 euros and 50 cents or 20 euros or 20 Canadian dollars
+    10 000 € => 10,000 euros
     a $20 fee => a 20 dollar fee
     kids <12 => kids less than 12
 """)
@@ -73,6 +74,7 @@ def test_keys_are_told_from_markup(written, spoken):
     Your code is:\n\n**1994** => Your code is: 1 9 9 4
     The card ending in 4242 => The card ending in 4 2 4 2
     SW1A 1AA or INV-2024-001 => S W 1 A, 1 A A or I N V, 2 0 2 4, 0 0 1
+    **Order #:** 1234 => Order number: 1 2 3 4
     Call 911 => Call 9 1 1
 """)
 def test_codes_are_said_digit_by_digit(written, spoken):
@@ -110,6 +112,7 @@ def test_addresses_can_be_written_down(written, spoken):
     | Plan | A | B |\n|---|---|---|\n| SSO | ❌ | ✅ | => Plan, A, B. SSO, no, yes.
     | Seats | — | ✔️ | => Seats, none, yes.
     Wi-Fi: ✅\nPets: ❌ => Wi-Fi: yes Pets: no
+    - Balcony ✓\n- Lift ✗ => Balcony, yes Lift, no
     ❌ Smoking => no: Smoking
     ✅ Booked! 🎉\n❌ Payment failed => Booked! Payment failed
     Rated ⭐⭐⭐⭐ => Rated 4 stars
@@ -123,8 +126,10 @@ def test_marks_with_a_meaning_are_heard(written, spoken):
     4g/day at 20 km/h => 4 grams per day at 20 kilometers per hour
     10x10 or 8.5" x 11" => 10 by 10 or 8.5 inches by 11 inches
     2½ lbs. of it and 1/2 tsp => 2 and a half pounds of it and one half teaspoon
+    3/4 cup or 2/3 tsp => 3 quarters cup or 2 thirds teaspoon
     120/80 or 4.5/5 => 120 over 80 or 4.5 out of 5
     World War II and Henry VIII => World War 2 and Henry the 8th
+    Our Dentist Dr. Lee, 5 W Main St => Our Dentist Doctor Lee, 5 W Main Street
     an IV drip => an I V drip
     12 Elm Dr. near St. Mary's => 12 Elm Drive near Saint Mary's
 """)
@@ -139,6 +144,7 @@ def test_measures_and_numerals_are_put_in_words(written, spoken):
     Book 2027-01-05T14:30? => Book January 5th, 20 27 at 2 30 PM?
     2027-01-05T09:05:00.123-05:00 => January 5th, 20 27 at 9 oh 5 AM UTC minus 5
     2027-01-05 08:30-09:30 => January 5th, 20 27 at 8 30 AM to 9 30 AM
+    It runs 1:30:00 from 14:30:00 => It runs 1 hour 30 minutes from 2 30 PM
     Tue 5 Jan => Tuesday the 5th of January
 """)
 def test_dates_are_said_without_guessing_their_order(written, spoken):
@@ -153,6 +159,13 @@ def test_the_first_phrase_is_not_cut_inside_a_notation(text):
     for length in range(len(LEAD_IN) + 1):
         whole = " ".join([*LEAD_IN[:length], text])
         assert said(whole) == speakable(whole, "en", None)
+
+
+def test_pronunciations_outrank_the_rules_for_symbols():
+    words = {"#": "pound", "C#": "see sharp", "Sat": "S A T"}
+    assert (
+        speakable("Press 1# for C# or SAT.", "en", words) == "Press 1 pound for see sharp or S A T."
+    )
 
 
 def test_a_code_keeps_its_label_while_the_model_stalls():

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from . import addresses, codes, dates, english, markup, money, numbers, symbols, units
-from .rules import Language, Replacement, Rule, find_language
+from .rules import KEPT, Language, Replacement, Rule, find_language, preceded_by
 
 
 def speakable(text: str, language: str, pronunciations: Mapping[str, str] | None) -> str:
@@ -66,6 +66,11 @@ def _in_order(language: Language) -> list[Rule]:
 
 def _pronounce(text: str, pronunciations: Mapping[str, str]) -> str:
     spoken = {written.lower(): said for written, said in pronunciations.items() if written}
-    longest_first = "|".join(map(re.escape, sorted(spoken, key=len, reverse=True)))
-    pattern = re.compile(rf"(?<!\w)(?:{longest_first})(?!\w)", re.IGNORECASE)
-    return pattern.sub(lambda found: spoken.get(found[0].lower(), found[0]), text)
+    longest_first = sorted(spoken, key=len, reverse=True)
+    words = "|".join(f"{KEPT}?".join(map(re.escape, written)) for written in longest_first)
+
+    def say(found: re.Match[str]) -> str:
+        said = spoken.get(found[0].replace(KEPT, "").lower())
+        return found[0] if said is None else f" {said}" if preceded_by(KEPT, found) else said
+
+    return re.sub(rf"(?<!\w)(?:{words})(?!\w)", say, text, flags=re.IGNORECASE)

@@ -129,7 +129,7 @@ def _short_day(found: Match) -> str:
 def _short_month(found: Match) -> str:
     """Jan is a name as well."""
     other = rf"(?:{SHORT_MONTH}|{MONTH})\b"
-    between = rf"\.? ?(?:{DASH}|to|through|and|or|,) ?"
+    between = rf"\.? ?(?:{DASH}|to|through|and|or|[,/]) ?"
     is_month = (
         followed_by(rf"[ -]\d|{between}{other}", found)
         or preceded_by(rf"\d(?:st|nd|rd|th)?(?: of)?[ -]|{other}{between}", found)
@@ -147,10 +147,11 @@ def _time(found: Match) -> str:
     half = f"{found['half'].upper()}M" if found["half"] else ""
     is_duration = not half and (
         preceded_by(r"(?i:\b(?:lasts|lasted|took|takes|in|time of|duration|length)\W+)", found)
-        or (second and not preceded_by(r"\bat ", found))
+        or (found["second"] and len(found["hour"]) == 1 and not preceded_by(r"\bat ", found))
     )
     if is_duration and found["second"]:
-        return f"{hour} hr {int(minute)} min {second} sec"
+        parts = {"hr": hour, "min": int(minute), "sec": second}
+        return " ".join(f"{count} {unit}" for unit, count in parts.items() if count) or "0 sec"
     is_24_hour = hour > 12 or found["hour"].startswith("0")
     if is_24_hour and not (half or is_duration or followed_by(rf" to [\d:]+ ?{HALF}", found)):
         half = "PM" if 12 <= hour < 24 else "AM"
@@ -165,6 +166,10 @@ DATE_RULES: list[Rule] = [
     (rf"(?<=/\d{{4}}) ?{DASH} ?(?=\d\d?/)", " to "),
     (ISO, _iso),
     (NUMERIC_DATE, _numeric_date),
+    (
+        rf"{NUMBER_START}(?<!-)(20[1-9]\d)-(0[1-9]|1[0-2]){NUMBER_END}(?!-)",
+        lambda found: f"{MONTHS[int(found[2]) - 1]} {found[1]}",
+    ),
     (rf"\b({SHORT_DAY})\b{INNER_DOT.format(f'(?:{SHORT_MONTH}|May)')}", _short_day),
     (rf"\b({SHORT_MONTH})\b{INNER_DOT.format(MONTH)}", _short_month),
     (rf"\bM{DASH}F\b", "Monday to Friday"),

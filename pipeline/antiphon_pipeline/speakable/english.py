@@ -35,11 +35,19 @@ MONARCH = (
 )
 
 
+def _is_street(found: Match) -> bool:
+    """Dr and St are titles too."""
+    if found[1] == "Dr":
+        return preceded_by(r"(?:\d|\bon) (?:[A-Z]\w*\.? ){1,3}", found)
+    return preceded_by(r"[a-z\d] (?:[A-Z]\w*\.? ){1,3}|\d[a-z]{2} ", found)
+
+
 def _before_name(found: Match) -> str:
-    is_street = found[1] in AFTER_NAME and preceded_by(
-        r"[a-z\d] (?:[A-Z]\w*\.? ){1,3}|\d[a-z]{2} ", found
-    )
-    return found[0] if is_street else BEFORE_NAME[found[1]]
+    return found[0] if found[1] in AFTER_NAME and _is_street(found) else BEFORE_NAME[found[1]]
+
+
+def _after_name(found: Match) -> str:
+    return "Doctor" if found[1] == "Dr" and not _is_street(found) else AFTER_NAME[found[1]]
 
 
 def _roman(found: Match) -> str:
@@ -66,10 +74,7 @@ def _roman(found: Match) -> str:
 INNER_DOT = r"(?:\.(?=,| [a-z\d$€£#]))?"
 ABBREVIATION_RULES: list[Rule] = [
     (rf"\b({any_of(BEFORE_NAME)})\.?(?= [A-Z])", _before_name),
-    (
-        rf"(?<=\w[ ,])(?<!the ) ?({any_of(AFTER_NAME)})\b{INNER_DOT}",
-        lambda found: f" {AFTER_NAME[found[1]]}",
-    ),
+    (rf"(?<=[\w,] )({any_of(AFTER_NAME)})\b{INNER_DOT}", _after_name),
     (
         rf"(?ai)\b({any_of(BEFORE_NUMBER)})(?:\. ?| )(?=\W{{0,2}}\d)",
         lambda found: f"{BEFORE_NUMBER[found[1].lower()]} ",

@@ -65,7 +65,8 @@ def _mark(found: Match) -> str:
         opens_sentence = leads and re.match(r"[^\n]*[.!?]\s*$", rest)
         is_said = not (opens_sentence or NEGATION.search(before + after))
     else:
-        is_said = CROSS in found.string or (trails and before.rstrip(" *").endswith((":", "-")))
+        is_item = re.fullmatch(r".*[:-] *| *(?:\S+ +){0,2}\S+(?<!ed)(?<!set)(?<!one) *", before)
+        is_said = CROSS in found.string or bool(trails and is_item)
         is_said = is_said and not re.match(r"(?i)\W*yes\b", after)
     if not is_said:
         return " "

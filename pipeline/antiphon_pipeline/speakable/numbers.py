@@ -44,8 +44,8 @@ def _ends_differ(found: Match) -> bool:
     unit = (found["unit"] or "").strip()
     if followed_by(f"{MINUS}?{SIGN}", found):
         return found["first"][0].isdigit()
-    if not found["first"][0].isdigit():
-        return followed_by(rf"{NUMBER}(?:{COUNTED})", found)
+    if not found["first"][0].isdigit() or ":" in found["first"]:
+        return followed_by(rf"[\d.,]+(?:{COUNTED})", found)
     ends_in_time = followed_by(rf"\d+(?::| ?{HALF})", found)
     if unit in ("st", "nd", "rd", "th") or preceded_by(rf"{MONTH} (?:\w+, )?", found):
         return ends_in_time
@@ -126,13 +126,17 @@ def local_rules(language: Language) -> list[Rule]:
 RANGE_RULES: list[Rule] = [
     (rf"{NUMBER_START}(\d+)-(?=[1-7]/[2-8]\b)", r"\1 "),
     (RANGE, _range),
-    (rf"\b({DAY}|{MONTH}) ?[-–—] ?(?={DAY}|{MONTH})", r"\1 to "),
+    *((rf"\b({name}) ?[-–—] ?(?={name})", r"\1 to ") for name in (DAY, MONTH)),
     (rf"(?<=[a-z]) ?{DASH} ?(?=the \d+[a-z]{{2}} of)", " to "),
     (rf"\b((?i:noon|midnight)) ?{DASH} ?(?=\d|(?i:noon|midnight))", r"\1 to "),
     (r"\b([A-Z]|Q\d)\N{EN DASH}(?=(?:[A-Z]|Q\d)\b)|\b(?:(A)-(?=Z\b)|(Q\d)-(?=Q))", r"\1\2\3 to "),
     (rf" {DASH} ", ", "),
 ]
 NOTATION_RULES: list[Rule] = [
+    (
+        rf"{NUMBER_START}(?<!\d )[1-9]\d{{0,2}}(?: \d{{3}})+\b(?:(?<=000)|(?= ?{SIGN}))",
+        lambda found: found[0].replace(" ", ","),
+    ),
     (rf"(?<=\d)({LENGTH})(?: [xX×] |[xX×])(?=\d)", _times),
     (r"(?<=\d)[x×](?!\w)", " times"),
     (r"(?<=\d)['′] ?(\d\d?)(?:[\"″”]|'')?(?!\w)", r" foot \1"),

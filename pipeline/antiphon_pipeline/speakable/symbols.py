@@ -1,10 +1,12 @@
 """Keypad symbols, ticks and crosses, and signs that stand for a word."""
 
+from .codes import NUMBERED_THING
 from .rules import CROSS, KEPT, TICK, Language, Match, Rule
 
 ENGLISH_RULES: list[Rule] = [
     (rf"(?<=\b[A-G]){KEPT}#", " sharp"),
     (rf"(?i)(?:(?<=number) )?{KEPT}#(?=\d| of\b)", " number "),
+    (rf"(?i)\b({NUMBERED_THING}|phone)(?<!dial)(?<!enter) {KEPT}#(?=:| is\b| \d)", r"\1 number"),
     (rf"{KEPT}<=|≤", " at most "),
     (rf"{KEPT}>=|≥", " at least "),
     (rf"{KEPT}<", " less than "),

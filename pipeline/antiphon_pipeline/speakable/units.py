@@ -105,7 +105,7 @@ def rules(language: Language) -> list[Rule]:
 
     symbol = any_of(units)
     measures: Rule = (
-        rf"(?P<amount>{NUMBER_START}{AMOUNT}|\b{PART})(?P<gap>[ -]?)(?P<symbol>{symbol})"
+        rf"(?P<amount>{NUMBER_START}{AMOUNT}|\b{PART}(?=[ ″]))(?P<gap>[ -]?)(?P<symbol>{symbol})"
         r"(?![\w'’]|-[a-z]+\b(?<!old))(?P<dot>\.(?=,| [a-z(]))?",
         measure,
     )
@@ -128,8 +128,10 @@ def rules(language: Language) -> list[Rule]:
 
 def _is_ambiguous(found: Match) -> bool:
     """5m may be metres, minutes or millions, 30s may be an age, and "in" is mostly a word."""
+    if found["symbol"] in ("W", "V", "L") and followed_by(r"\.? (?:[A-Z][a-z]|\d)", found):
+        return True  # as in 5 W Main Street
     if found["symbol"] == "in":
-        is_size = preceded_by(r" by ", found) and not followed_by(r" \w", found)
+        is_size = preceded_by(r" by |\d ft\.? ", found) and not followed_by(r" \w", found)
         return not (found["dot"] or is_size or not found["gap"])
     if found["symbol"] == "m" and not found["gap"]:
         return not (preceded_by(r" by ", found) or followed_by(" by ", found))
