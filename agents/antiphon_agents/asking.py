@@ -1,6 +1,7 @@
-"""One request to a model, with a deadline and without its <think> blocks."""
+"""One request to a model, with a deadline and retries, and without its <think> blocks."""
 
 import asyncio
+import random
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from contextvars import ContextVar
@@ -8,9 +9,12 @@ from contextvars import ContextVar
 from .errors import ModelError
 from .metering import UsageMeter
 from .metrics import count_tokens, provider_errors
-from .models.base import Model, ModelEvent, ModelRequest, TextDelta, Usage
+from .models.base import Model, ModelEvent, ModelRequest, TextDelta, TransientModelError, Usage
 from .runtime import current_runtime
 from .thinking import ThinkingFilter
+
+RETRIES = 2
+FIRST_RETRY_SECONDS = 0.25
 
 Send = Callable[[ModelRequest], Awaitable[list[ModelEvent]]]
 Supervisor = Callable[[ModelRequest, Send], Awaitable[list[ModelEvent]]]
@@ -20,13 +24,17 @@ supervisor: ContextVar[Supervisor | None] = ContextVar("supervisor", default=Non
 
 
 async def ask(
-    model: Model, request: ModelRequest, seconds: float, meter: UsageMeter | None = None
+    model: Model,
+    request: ModelRequest,
+    seconds: float,
+    meter: UsageMeter | None = None,
+    retries: int = RETRIES,
 ) -> AsyncGenerator[ModelEvent]:
     """`seconds` is the longest that the model may be silent. The last event is the usage."""
     meter = meter or UsageMeter()
 
     async def send(request: ModelRequest) -> list[ModelEvent]:
-        return [event async for event in _stream(model, request, seconds, meter)]
+        return [event async for event in _stream(model, request, seconds, meter, retries)]
 
     if supervise := supervisor.get():
         for event in await supervise(request, send):
@@ -34,20 +42,20 @@ async def ask(
                 meter.note_received(event)
             yield event
     else:
-        async with aclosing(_stream(model, request, seconds, meter)) as events:
+        async with aclosing(_stream(model, request, seconds, meter, retries)) as events:
             async for event in events:
                 yield event
 
 
 async def _stream(
-    model: Model, request: ModelRequest, seconds: float, meter: UsageMeter
+    model: Model, request: ModelRequest, seconds: float, meter: UsageMeter, retries: int
 ) -> AsyncGenerator[ModelEvent]:
     await current_runtime().load(model)
     thinking = ThinkingFilter()
     meter.note_sent(request)
     try:
-        async with aclosing(model.stream(request)) as events:
-            while event := await _next_event(events, seconds):
+        async with aclosing(_retried(model, request, seconds, retries)) as events:
+            async for event in events:
                 meter.note_received(event)
                 if isinstance(event, TextDelta):
                     for sorted_out in thinking.feed(event.text):
@@ -66,7 +74,30 @@ async def _stream(
     yield meter.usage
 
 
-async def _next_event(events: AsyncGenerator[ModelEvent], seconds: float) -> ModelEvent | None:
+async def _retried(
+    model: Model, request: ModelRequest, seconds: float, retries: int
+) -> AsyncGenerator[ModelEvent]:
+    """A busy model is asked again while it has given nothing, and the waits count as silence."""
+    now = asyncio.get_running_loop().time
+    deadline = now() + seconds
+    for attempt in range(retries + 1):
+        has_begun = False
+        try:
+            async with aclosing(model.stream(request)) as events:
+                while event := await _next_event(events, deadline):
+                    has_begun |= not isinstance(event, Usage) and event != TextDelta("")
+                    yield event
+                    deadline = now() + seconds
+            return
+        except TransientModelError as error:
+            backoff = FIRST_RETRY_SECONDS * 2**attempt * random.uniform(0.75, 1)
+            wait = error.retry_after if error.retry_after and error.retry_after > 0 else backoff
+            if has_begun or attempt == retries or now() + wait >= deadline:
+                raise
+            await asyncio.sleep(wait)
+
+
+async def _next_event(events: AsyncGenerator[ModelEvent], deadline: float) -> ModelEvent | None:
     with provider_errors.labels("language").count_exceptions():
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout_at(deadline):
             return await anext(events, None)

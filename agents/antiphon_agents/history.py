@@ -1,12 +1,18 @@
 """From a thread as it happened to a history that every provider accepts."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from .messages import FALSE_START, Message, Text, ToolResult
+from .memory.window import BYTES_PER_TOKEN
+from .messages import FALSE_START, Message, Text, ToolCall, ToolResult, is_json_object
 
 STILL_RUNNING = "The tool is still running. Its result will follow."
 NO_RESULT = "The call was interrupted, and its outcome is unknown."
+BROKEN_ARGUMENTS = "Invalid JSON, or no object, as the arguments: {:.200}\nCall the tool again."
+CUT = "\n[Cut to fit: this is the first {:,} of {:,} characters. Ask for less to see the rest.]"
+CUT_BYTES = 100
+SHORTEST_CUT_BYTES = 200
 
 
 def model_history(
@@ -55,3 +61,53 @@ def _join_user_turns(messages: Iterable[Message]) -> list[Message]:
         else:
             joined.append(message)
     return joined
+
+
+def mend_calls(messages: Iterable[Message]) -> list[Message]:
+    """Servers parse the calls in a history, so one broken call would fail every later request."""
+    mended, broken = list[Message](), dict[str, ToolCall]()
+    for message in messages:
+        if call := message.tool_call:
+            if has_broken_arguments(call):
+                broken[call.id] = call
+            name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
+            arguments = call.arguments if is_json_object(call.arguments) else "{}"
+            message = replace(message, content=(replace(call, name=name, arguments=arguments),))
+        elif (result := message.tool_result) and result.is_error and result.call_id in broken:
+            message = replace(message, content=(refusal_of(broken[result.call_id]),))
+        mended.append(message)
+    return mended
+
+
+def has_broken_arguments(call: ToolCall) -> bool:
+    return not is_json_object(call.arguments.strip() or "{}")
+
+
+def refusal_of(call: ToolCall) -> ToolResult:
+    return ToolResult(call.id, BROKEN_ARGUMENTS.format(call.arguments), is_error=True)
+
+
+def cut_results(messages: Sequence[Message], tokens: int) -> list[Message]:
+    """The same messages, with the tool results of each turn cut to `tokens` between them.
+
+    Short results stay whole, and the long ones share the rest equally. Each cut says so.
+    """
+    shown, turns = list(messages), [list[tuple[int, int, ToolResult]]()]
+    for index, message in enumerate(messages):
+        if message.role == "tool" and (result := message.tool_result):
+            turns[-1].append((len(result.output.encode()), index, result))
+        elif message.role == "user" and turns[-1]:
+            turns.append([])
+    for results in turns:
+        room = int(tokens * BYTES_PER_TOKEN)
+        for done, (size, index, result) in enumerate(sorted(results)):
+            share = max(room // (len(results) - done), SHORTEST_CUT_BYTES)
+            room -= min(size, share)
+            if size > share:
+                shown[index] = replace(shown[index], content=(_cut(result, share),))
+    return shown
+
+
+def _cut(result: ToolResult, size: int) -> ToolResult:
+    start = result.output[:size].encode()[: size - CUT_BYTES].decode(errors="ignore")
+    return replace(result, output=start + CUT.format(len(start), len(result.output)))

@@ -62,9 +62,10 @@ class Audio:
 
 @dataclass(frozen=True)
 class Thought:
-    """Reasoning in a provider's own form, which it wants back with the results of its calls."""
+    """What a model gave beside its words and calls. It goes back as it came, to that model only."""
 
     block: Any
+    model: str = ""
     type: Literal["thought"] = field(default="thought", repr=False)
 
 
@@ -75,6 +76,8 @@ class ToolCall(ValidText):
     id: str
     name: str
     arguments: str
+    thought: Thought | None = field(default=None, repr=False, compare=False)
+    """One that belongs to this call, such as Gemini's signature, and is stored with it."""
     type: Literal["tool_call"] = field(default="tool_call", repr=False)
 
 
@@ -142,6 +145,12 @@ class Message:
 
     def with_text(self, text: str, *tags: str) -> Self:
         return replace(self, content=(Text(text),), tags=self.tags.union(tags))
+
+
+def is_json_object(text: str) -> bool:
+    with suppress(ValueError):
+        return isinstance(from_json(text, allow_inf_nan=False), dict)
+    return False
 
 
 def words(parts: Iterable[Part]) -> str:

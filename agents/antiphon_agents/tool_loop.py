@@ -5,16 +5,19 @@ from __future__ import annotations
 import logging
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from .asking import ask, supervisor
+from .asking import RETRIES, ask, supervisor
 from .briefing import Layer, brief
 from .consulting.remembering import calls_without_model
 from .errors import AntiphonError, ConfigError, ModelError
+from .history import cut_results, has_broken_arguments, refusal_of
 from .messages import Message, Thought, ToolCall, ToolResult
 from .metering import UsageMeter
 from .models.base import Model, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
+from .rounds import Round, with_rounds
 from .runtime import current_runtime
 from .thread import Thread
 from .tool_calls import (
@@ -46,35 +49,26 @@ class ClientCall:
 Step = TextDelta | Reasoning | ToolCall | ToolResult | ClientCall | Usage
 
 
-@dataclass
-class _Round:
-    text: str = ""
-    thoughts: list[Thought] = field(default_factory=list)
-    calls: list[ToolCall] = field(default_factory=list)
-    results: list[ToolResult] = field(default_factory=list)
-
-    @property
-    def messages(self) -> list[Message]:
-        return [
-            *(Message("assistant", (thought,)) for thought in self.thoughts),
-            *([Message.of("assistant", self.text)] if self.text.strip() else []),
-            *(Message("assistant", (call,)) for call in self.calls),
-            *(Message("tool", (result,)) for result in self.results),
-        ]
-
-
 class ToolLoop:
     """Records tool calls and results. The text is for the consumer to record, as delivered."""
 
     def __init__(
-        self, agent: Agent, thread: Thread, layer: Layer, *, in_call: bool = False
+        self,
+        agent: Agent,
+        thread: Thread,
+        layer: Layer,
+        *,
+        in_call: bool = False,
+        spoken: bool = True,
     ) -> None:
+        """`spoken` is false for a reply in a call that is only written."""
+        self._is_spoken = in_call and spoken
         self.agent = in_charge(agent, thread)
         self.tool_had_last_word = False
         self._first_agent, self._thread, self._layer = agent, thread, layer
         self._runner, self._is_on_fallback = ToolRunner(agent, thread, in_call), False
         self._history: Sequence[Message] = ()
-        self._rounds: list[_Round] = []
+        self._rounds: list[Round] = []
         self._briefed: tuple[Agent, Model, list[Message]] | None = None
         self._meters: list[UsageMeter] = []
 
@@ -94,7 +88,7 @@ class ToolLoop:
         await prepare(self.agent, self._thread)
         wanted = [] if self._layer.is_aside else await self._calls_the_user_wants()
         while True:
-            this = _Round(calls=list(wanted))
+            this = Round(calls=[replace(call, thought=None) for call in wanted])
             if not wanted:
                 async with aclosing(self._ask(this)) as steps:
                     async for step in steps:
@@ -104,8 +98,10 @@ class ToolLoop:
                 raise ModelError(f"{name} still calls tools after {MAX_TOOL_ROUNDS} rounds.")
             theirs = [c for c in this.calls if c.name in client_tools(self.agent, self._layer)]
             ours = [] if self._layer.is_aside else [c for c in this.calls if c not in theirs]
+            broken = [call for call in theirs if has_broken_arguments(call)]
+            theirs = [call for call in theirs if call not in broken]
             for call in ours:
-                yield call
+                yield replace(call, thought=None)
             requests = [Message("assistant", (call,)) for call in ours]
             this.results = await self._runner.start(requests, [call.id for call in wanted])
             for result in this.results:
@@ -115,8 +111,9 @@ class ToolLoop:
             if words := words_of(this.results):
                 yield TextDelta(words)
             self.tool_had_last_word = have_last_word(this.results)
-            if self.tool_had_last_word or theirs or not ours:
+            if self.tool_had_last_word or theirs or not (ours or broken):
                 return
+            this.results = [*this.results, *map(refusal_of, broken)]
             self._rounds.append(this)
             self.agent, wanted = in_charge(self._first_agent, self._thread), []
             await prepare(self.agent, self._thread)
@@ -135,43 +132,90 @@ class ToolLoop:
         fallback = agent.fallback_model if self._is_on_fallback else None
         return current_runtime().model(fallback or self._thread.model or usual)
 
-    async def _ask(self, this: _Round) -> AsyncGenerator[Step]:
+    @property
+    def _can_fall_back(self) -> bool:
+        return bool(self.agent.fallback_model) and not self._is_on_fallback
+
+    async def _ask(self, this: Round) -> AsyncGenerator[Step]:
         """The fallback model takes over, unless some of the answer is already out."""
         while True:
             try:
-                request = await self._request()
-                self._meters.append(meter := UsageMeter())
-                events = ask(self._model, request, self.agent.model_timeout, meter)
-                async with aclosing(events):
-                    async for event in events:
-                        if isinstance(event, ToolCall):
-                            this.calls.append(with_unique_id(event, self._thread, this.calls))
-                        elif isinstance(event, Thought):
-                            this.thoughts.append(event)
-                        else:
-                            this.text += event.text if isinstance(event, TextDelta) else ""
-                            yield event
+                async with aclosing(self._ask_until_answered(this)) as steps:
+                    async for step in steps:
+                        yield step
                 return
             except (ModelError, ConfigError) as error:
-                if this.text.strip() or self._is_on_fallback or not self.agent.fallback_model:
+                if self._has_words(this.text) or not self._can_fall_back:
                     raise
                 logger.warning("%s Using the fallback model.", error)
-                self._is_on_fallback, this.calls, this.thoughts = True, [], []
+                self._is_on_fallback = True
+
+    async def _ask_until_answered(self, this: Round) -> AsyncGenerator[Step]:
+        """An answer with no call and no words is asked for once more. A panel does without it."""
+        for _ in range(1 if supervisor.get() else 2):
+            async with aclosing(self._ask_once(this)) as steps:
+                async for step in steps:
+                    yield step
+            if this.calls or self._has_words(this.text):
+                return
+            if self.usage.hit_limit:  # as it would again
+                if self._is_spoken and not self._layer.max_output_tokens:
+                    raise ModelError(f"{self._model.name} reached its output limit with no words.")
+                return
+        if not self._has_answered_already():
+            raise ModelError(f"{self._model.name} gave an empty answer.")
+
+    async def _ask_once(self, this: Round) -> AsyncGenerator[Step]:
+        """Text is held back until it has words, so that nothing of an empty answer comes out."""
+        this.text, this.calls, this.thoughts, is_out = "", [], [], False
+        request = await self._request()
+        self._meters.append(meter := UsageMeter())
+        retries = 0 if self._can_fall_back else RETRIES  # the fallback is quicker than a wait
+        events = ask(self._model, request, self.agent.model_timeout, meter, retries)
+        async with aclosing(events):
+            async for event in events:
+                if isinstance(event, ToolCall):
+                    this.calls.append(with_unique_id(event, self._thread, this.calls))
+                elif isinstance(event, Thought):
+                    this.thoughts.append(event)
+                elif isinstance(event, TextDelta):
+                    this.text += event.text
+                    if is_out or self._has_words(event.text):
+                        yield event if is_out else TextDelta(this.text)
+                        is_out = True
+                else:
+                    yield event
+
+    def _has_words(self, text: str) -> bool:
+        """An emoji is an answer in writing, but a voice cannot say it."""
+        return any(map(str.isalnum, text)) if self._is_spoken else bool(text.strip())
+
+    def _has_answered_already(self) -> bool:
+        """Models often say all they have to say before a call, and nothing after its result."""
+        said = [each.text + words_of(each.results) for each in self._rounds]
+        turn = list(takewhile(lambda message: message.role != "user", reversed(self._history)))
+        theirs = client_tools(self.agent, self._layer)
+        if (
+            turn
+            and turn[0].tool_result
+            and any(m.tool_call and m.tool_call.name in theirs for m in turn)
+        ):
+            said += [message.text for message in turn if message.role == "assistant"]
+        has_shown = any(result.images for each in self._rounds for result in each.results)
+        return any(map(self._has_words, said)) or (has_shown and not self._is_spoken)
 
     async def _request(self) -> ModelRequest:
         """Between rounds the briefing stays the same, as providers demand of replayed thoughts."""
         agent, model, layer = self.agent, self._model, self._layer
+        await current_runtime().load(model)  # which may change its history_tokens
         if not self._briefed or self._briefed[:2] != (agent, model):
-            self._briefed = (
-                agent,
-                model,
-                await brief(agent, model, self._thread, layer, self._history),
-            )
+            history = cut_results(self._history, model.history_tokens // 2)
+            self._briefed = agent, model, await brief(agent, model, self._thread, layer, history)
             for earlier in self._rounds:
                 earlier.thoughts.clear()
         limits = filter(None, (layer.max_output_tokens, agent.max_output_tokens))
         return ModelRequest(
-            [*self._briefed[2], *(message for each in self._rounds for message in each.messages)],
+            with_rounds(self._briefed[2], self._rounds, model.history_tokens),
             *self._offer(),
             max_output_tokens=min(limits, default=None),
             temperature=agent.temperature,

@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import socket
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack
 
 import pytest
 
@@ -24,7 +24,7 @@ from antiphon_agents.models.base import ModelRequest, ToolSpec
 from antiphon_agents.models.providers import STARTER_MODEL, default_model_name
 from tests.support.fake_model import FakeModel
 from tests.support.files import PNG, PNG_URL
-from tests.support.provider import HANG, chat_text, open_provider
+from tests.support.provider import HANG, Fails, chat_text, hosted, open_provider
 from tests.support.provider_streams import SIGNATURE, Says, chunk
 
 KINDS = ["openai", "anthropic", "groq", "deepseek", "ollama", "compatible"]
@@ -49,16 +49,6 @@ def double(number: int):
 
 def ping():
     return ""
-
-
-@asynccontextmanager
-async def hosted(name, *answers):
-    """The provider, found by the model's name alone."""
-    kind, _, model = name.partition(":")
-    async with open_provider(*answers, models=[model], kind=kind) as provider:
-        os.environ[f"{kind.upper()}_BASE_URL"] = provider.url
-        os.environ[f"{kind.upper()}_API_KEY"] = f"{kind}-key"
-        yield provider
 
 
 @every_model
@@ -94,6 +84,8 @@ async def test_reasoning_is_an_event_and_goes_back_only_where_it_is_wanted(name)
         ("anthropic:claude-haiku-5-5", "thinking", {"type": "disabled"}),
         ("anthropic:claude-sonnet-5-5", "thinking", {"type": "between_tools"}),
         ("anthropic:claude-opus-5-5", "output_config", {"effort": "low"}),
+        ("anthropic:claude-sonnet-5-6", "output_config", {"effort": "low"}),
+        ("compatible:small", "reasoning_effort", "none"),
         ("groq:openai/gpt-oss-120b", "reasoning_effort", "low"),
         ("groq:qwen/qwen3-32b", "reasoning_effort", "none"),
         ("deepseek:deepseek-flash", "thinking", {"type": "disabled"}),
@@ -163,10 +155,15 @@ async def test_a_thread_moves_through_every_provider_in_mid_conversation():
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("answer", "words"),
-    [(429, "answered 429: Not now"), (529, "answered 529"), (401, "API key"), (HANG, "silent")],
-    ids=["429", "529", "401", "silence"],
+    [
+        (Fails(429, headers={"retry-after": "60"}), "answered 429: Not now"),
+        (404, "answered 404"),
+        (401, "API key"),
+        (HANG, "silent"),
+    ],
+    ids=["long wait", "404", "401", "silence"],
 )
-async def test_a_failure_is_named_and_not_retried(kind, answer, words):
+async def test_a_lasting_failure_is_named_and_not_retried(kind, answer, words):
     async with hosted(f"{kind}:small", answer) as provider:
         agent = Agent("a", model=f"{kind}:small", model_timeout=0.5 if answer is HANG else 10)
         with pytest.raises(ModelError, match=words):
@@ -184,7 +181,7 @@ async def test_a_failure_is_named_and_not_retried(kind, answer, words):
     ],
 )
 async def test_a_stream_that_is_cut_short_is_a_failure(kind, events, words):
-    async with hosted(f"{kind}:small", events):
+    async with hosted(f"{kind}:small", *[events] * 3):
         with pytest.raises(ModelError, match=words):
             await Agent("a", model=f"{kind}:small").run("Go")
 

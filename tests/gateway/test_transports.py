@@ -149,7 +149,7 @@ async def test_an_oversized_frame_ends_only_its_own_call():
         assert await calm.reply() == "Fine."
 
 
-@pytest.mark.parametrize(("fault", "words"), [(HANG, "silent"), (429, "429"), (500, "500")])
+@pytest.mark.parametrize(("fault", "words"), [(HANG, "silent"), (404, "404"), (500, "500")])
 async def test_t5_a_provider_that_fails_is_named_and_the_next_turn_works(fault, words):
     agent = Agent("helper", model="compatible:small", model_timeout=2, apology="Sorry.")
     async with (

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from ..errors import ModelError
 from ..messages import Audio, Message, Thought, ToolCall, ValidText
 
 
@@ -75,6 +76,16 @@ class Usage:
 
 
 ModelEvent = TextDelta | Reasoning | Thought | ToolCall | Usage
+"""A request's usage may come in several events, which add up."""
+
+
+class TransientModelError(ModelError):
+    """The same request may soon succeed."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        """Seconds, if the provider named them."""
 
 
 class Model(Protocol):

@@ -1,17 +1,22 @@
 """Any server that speaks Chat Completions."""
 
-from collections.abc import AsyncGenerator, Iterator, Sequence
+import re
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
 from ..errors import ModelError
 from ..media import split_data_url
-from ..messages import Audio, Image, Part, ToolCall, ToolResult, words
+from ..messages import Audio, Image, Part, Thought, ToolCall, ToolResult, words
 from .alternation import alternate
-from .base import ModelEvent, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
-from .sdk import Json, SdkModel, Wishes
+from .base import ModelEvent, ModelRequest, ToolSpec, Usage
+from .chat_stream import CallPieces, join_reasoning_details, read_text
+from .sdk import SdkModel
+from .wishes import Json, Wishes
 
 AUDIO_FORMATS = {"audio/wav": "wav", "audio/wave": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3"}
+UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+"""What Gemini takes in place of a signature, on a call that it did not make."""
 
 
 class ChatModel(SdkModel):
@@ -20,19 +25,23 @@ class ChatModel(SdkModel):
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
         await self._connect()
-        calls, usage, finish_reason, answered = _CallPieces(), Usage(), None, False
+        calls, details = CallPieces(self.name), list[Json]()
+        usage, finish_reason, answered = Usage(), None, False
         with self._as_model_errors():
-            async with await self._create(self._body(request), self._wishes(request)) as chunks:
+            async with await self._create(request) as chunks:
                 async for chunk in chunks:
                     answered, usage = True, self._usage(chunk) or usage
                     for choice in chunk.choices or ():
                         finish_reason = choice.finish_reason or finish_reason
-                        if choice.delta:
-                            calls.extend(choice.delta.tool_calls or ())
-                            for event in _read_delta(choice.delta):
-                                yield event
+                        delta = choice.delta.to_dict(warnings=False) if choice.delta else {}
+                        calls.extend(delta.get("tool_calls") or [])
+                        join_reasoning_details(details, delta.get("reasoning_details") or [])
+                        for event in read_text(delta):
+                            yield event
         if not answered:
             raise ModelError(f"{self.name} did not answer with a Chat Completions stream.")
+        if details:
+            yield Thought({"reasoning_details": details}, self.name)
         for call in calls.whole:
             yield call
         yield replace(usage, hit_limit=finish_reason == "length")
@@ -44,7 +53,7 @@ class ChatModel(SdkModel):
         counts = chunk.usage
         return Usage(counts.prompt_tokens or 0, counts.completion_tokens or 0) if counts else None
 
-    def _body(self, request: ModelRequest) -> Json:
+    def _body(self, request: ModelRequest, granted: Json) -> Json:
         system, turns = alternate(request.messages)
         messages = [{"role": "system", "content": system}] if system else []
         for role, parts in turns:
@@ -54,9 +63,12 @@ class ChatModel(SdkModel):
                 messages.append(
                     self._assistant(parts) if role == "assistant" else self._user(parts)
                 )
-        body: Json = {"model": self._model, "messages": messages}
-        if request.max_output_tokens:
-            body["max_tokens"] = request.max_output_tokens
+        extra = dict(granted)
+        if placeholder := extra.pop("thought_signature", None):
+            _sign_current_turn(messages, placeholder)
+        if request.max_output_tokens and "max_tokens" not in granted:
+            extra["max_completion_tokens"] = request.max_output_tokens
+        body: Json = {"model": self._model, "messages": messages, "extra_body": extra}
         if request.tools:
             body["tools"] = [{"type": "function", "function": asdict(t)} for t in request.tools]
             if isinstance(choice := request.tool_choice, ToolSpec):
@@ -67,7 +79,12 @@ class ChatModel(SdkModel):
 
     def _wishes(self, request: ModelRequest) -> Wishes:
         schema = None if request.tools else request.output_schema  # which would rule out calls
+        wants_signatures = re.search(r"gemini-(?![12]\.)", self._model)
+        unthinking = ["none"] if request.tools else []  # GPT-6 calls tools here only with that
         return {
+            "thought_signature": [UNSIGNED] if wants_signatures else [None, UNSIGNED],
+            "reasoning_effort": [None, *unthinking] if request.reasoning else ["none"],
+            "max_tokens": [request.max_output_tokens],
             "stream_options": [{"include_usage": True}],
             "temperature": [request.temperature],
             "response_format": [self._response_format(schema) if schema else None],
@@ -92,9 +109,11 @@ class ChatModel(SdkModel):
 
     def _assistant(self, parts: Sequence[Part]) -> Json:
         message: Json = {"role": "assistant", "content": words(parts) or None}
+        message |= self._own_thought(parts) or {}
         for call in (part for part in parts if isinstance(part, ToolCall)):
-            function = {"name": call.name, "arguments": call.arguments or "{}"}
+            function = {"name": call.name, "arguments": call.arguments}
             entry = {"id": call.id, "type": "function", "function": function}
+            entry |= self._own_thought([call.thought]) or {}
             message.setdefault("tool_calls", []).append(entry)
         return message
 
@@ -103,27 +122,10 @@ def _tool_message(result: ToolResult) -> Json:
     return {"role": "tool", "tool_call_id": result.call_id, "content": result.output}
 
 
-def _read_delta(delta: Any) -> Iterator[ModelEvent]:
-    thinking = getattr(delta, "reasoning_content", None) or getattr(delta, "reasoning", None)
-    if thinking and isinstance(thinking, str):
-        yield Reasoning(thinking)
-    yield TextDelta(delta.content or getattr(delta, "refusal", None) or "")
-
-
-class _CallPieces:
-    """Joins streamed tool calls. Some servers give every call index 0, so a new id starts one."""
-
-    def __init__(self) -> None:
-        self.whole: list[ToolCall] = []
-        self._places: dict[int, int] = {}
-
-    def extend(self, pieces: Sequence[Any]) -> None:
-        for piece in pieces:
-            place = self._places.get(piece.index)
-            if place is None or (piece.id and piece.id != self.whole[place].id):
-                place = self._places[piece.index] = len(self.whole)
-                self.whole.append(ToolCall(piece.id or "", "", ""))
-            if function := piece.function:
-                call = self.whole[place]
-                arguments = call.arguments + (function.arguments or "")
-                self.whole[place] = ToolCall(call.id, function.name or call.name, arguments)
+def _sign_current_turn(messages: Sequence[Json], placeholder: Json) -> None:
+    """Gemini checks the first call of each message since the user last spoke."""
+    for message in reversed(messages):
+        if message["role"] == "user":
+            return
+        for call in message.get("tool_calls", [])[:1]:
+            call.setdefault("extra_content", placeholder)

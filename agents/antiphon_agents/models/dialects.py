@@ -1,15 +1,14 @@
-"""Where Groq, DeepSeek and Ollama depart from plain Chat Completions."""
+"""Where Groq and DeepSeek depart from plain Chat Completions."""
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import replace
 from typing import Any
 
-from ..errors import ModelError
 from ..messages import Part, Thought
 from .base import ModelEvent, ModelRequest, Reasoning, Usage
 from .chat import ChatModel
-from .sdk import Json, Wishes
+from .failures import as_model_error
+from .wishes import Json, Wishes
 
 
 class GroqModel(ChatModel):
@@ -26,13 +25,15 @@ class GroqModel(ChatModel):
     def _usage(self, chunk: Any) -> Usage | None:
         match getattr(chunk, "x_groq", None):
             case {"error": str(reason)}:
-                raise ModelError(f"The answer from {self.name} broke off: {reason}")
+                raise as_model_error(self.name, {"message": reason, "code": reason})
             case {"usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}}:
                 return Usage(read, written)
         return super()._usage(chunk)
 
 
 class DeepSeekModel(ChatModel):
+    _reasoning_field = "thinking"
+
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
         thinking = ""
         async with aclosing(super().stream(request)) as events:
@@ -40,28 +41,15 @@ class DeepSeekModel(ChatModel):
                 thinking += event.text if isinstance(event, Reasoning) else ""
                 yield event
         if thinking:
-            yield Thought(thinking)
+            yield Thought({"reasoning_content": thinking}, self.name)
 
     def _wishes(self, request: ModelRequest) -> Wishes:
         mode = "enabled" if request.reasoning and not request.forces_tool else "disabled"
-        return {**super()._wishes(request), "thinking": [{"type": mode}]}
+        return {**super()._wishes(request), "reasoning_effort": [], "thinking": [{"type": mode}]}
 
     def _response_format(self, schema: Any) -> Json | None:
         return {"type": "json_object"}
 
     def _assistant(self, parts: Sequence[Part]) -> Json:
         """It wants the field even on messages that it did not think about."""
-        thinking = "".join(part.block for part in parts if isinstance(part, Thought))
-        return super()._assistant(parts) | {"reasoning_content": thinking}
-
-
-class OllamaModel(ChatModel):
-    history_tokens = 2500
-    """Ollama's context cannot be set on this route, and it cuts an overflow silently."""
-
-    def _body(self, request: ModelRequest) -> Json:
-        return super()._body(replace(request, tools=request.callable_tools, tool_choice="auto"))
-
-    def _wishes(self, request: ModelRequest) -> Wishes:
-        efforts = [] if request.reasoning else ["none"]
-        return {**super()._wishes(request), "reasoning_effort": efforts}
+        return {"reasoning_content": ""} | super()._assistant(parts)

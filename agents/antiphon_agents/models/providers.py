@@ -8,8 +8,9 @@ from ..errors import ConfigError, suggest
 from .anthropic import AnthropicModel
 from .base import Model
 from .chat import ChatModel
-from .dialects import DeepSeekModel, GroqModel, OllamaModel
+from .dialects import DeepSeekModel, GroqModel
 from .local import LocalModel
+from .ollama import OllamaModel
 from .responses import ResponsesModel
 
 STARTER_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"

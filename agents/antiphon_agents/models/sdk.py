@@ -3,7 +3,7 @@
 import difflib
 import json
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
@@ -12,14 +12,12 @@ import anyio.to_thread
 import httpx2
 
 from ..errors import ConfigError, ModelError, first_line
-from ..messages import Audio
+from ..messages import Audio, Part, Thought
 from .base import ModelRequest
+from .failures import as_model_error
+from .wishes import Json, Negotiation, Wishes
 
 logger = logging.getLogger(__name__)
-
-Json = dict[str, Any]
-Wishes = Mapping[str, Sequence[Any]]
-"""Fields that a request can do without, each with its values from the best down."""
 
 PROBE_SECONDS = 3
 KEEPALIVE_SECONDS = 120
@@ -29,6 +27,7 @@ HUNG_UP = (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError)
 class SdkModel:
     history_tokens = 32_000
     _package, _client_class = "openai", "AsyncOpenAI"
+    _reasoning_field = "reasoning_effort"
 
     def __init__(self, name: str, base_url: str | None, api_key: str) -> None:
         self.name = name
@@ -37,6 +36,7 @@ class SdkModel:
         self._sdk: Any = None
         self._client: Any = None
         self._refused: list[tuple[str, Any]] = []
+        self._accepted: set[str] = set()
 
     def can_hear(self, audio: Audio) -> bool:
         return False
@@ -44,7 +44,7 @@ class SdkModel:
     async def load(self) -> None:
         await self._connect()
         try:
-            offered = await self._list_models()
+            listing = await self._list_models()
         except self._sdk.AuthenticationError as error:
             raise ConfigError(f"The provider of {self.name} refused its API key.") from error
         except self._sdk.APIConnectionError:
@@ -52,11 +52,7 @@ class SdkModel:
         except (self._sdk.APIError, ValueError):
             logger.debug("The provider of %s does not list its models.", self.name)
         else:
-            if offered and not {self._model, f"{self._model}:latest"} & {*offered}:
-                nearest = difflib.get_close_matches(self._model, offered, cutoff=0)
-                self._report_unlisted(
-                    f"The provider does not list {self._model!r}. Nearest: {', '.join(nearest)}."
-                )
+            self._check_listing(listing)
 
     async def warm_up(self, request: ModelRequest) -> None:
         await self._connect()
@@ -89,26 +85,35 @@ class SdkModel:
     def _endpoint(self, client: Any) -> Callable[..., Awaitable[Any]]:
         raise NotImplementedError
 
-    async def _create(self, body: Json, wishes: Wishes) -> Any:
-        """Models of one provider differ in what they take. What one refuses is not sent again."""
-        refused = list(self._refused)
+    def _wishes(self, request: ModelRequest) -> Wishes:
+        raise NotImplementedError
+
+    def _body(self, request: ModelRequest, granted: Json) -> Json:
+        """The endpoint's arguments, given those wishes that the model has not refused."""
+        raise NotImplementedError
+
+    def _own_thought(self, parts: Iterable[Part | None]) -> Any:
+        own = (p.block for p in parts if isinstance(p, Thought) and p.model == self.name)
+        return next(own, None)
+
+    async def _create(self, request: ModelRequest) -> Any:
+        """What a model refuses is not sent again, once a request has succeeded without it."""
+        negotiation = Negotiation(self._wishes(request), self._refused, self._accepted)
         while True:
-            untried = {
-                key: [
-                    value for value in values if value is not None and (key, value) not in refused
-                ]
-                for key, values in wishes.items()
-            }
-            extra = {key: values[0] for key, values in untried.items() if values}
+            granted = negotiation.fields
             try:
-                stream = await self._send({**body, "stream": True, "extra_body": extra})
-            except self._sdk.BadRequestError as error:
-                if not (blamed := [field for field in extra.items() if field[0] in error.message]):
+                stream = await self._send({**self._body(request, granted), "stream": True})
+                break
+            except (self._sdk.BadRequestError, self._sdk.UnprocessableEntityError) as error:
+                if not negotiation.concede(error.response.text):
                     raise
-                refused.append(blamed[0])
-            else:
-                self._refused = refused
-                return stream
+        news = [each for each in negotiation.refused if each not in self._refused]
+        self._refused += news
+        self._accepted.update(granted)
+        field = self._reasoning_field
+        if request.reasoning and field in dict(news) and granted.get(field, "none") == "none":
+            logger.warning("%s refuses to reason here, and answers without it.", self.name)
+        return stream
 
     async def _send(self, arguments: Json) -> Any:
         """A server may close a kept connection just as it is used again, and is then asked anew."""
@@ -122,12 +127,23 @@ class SdkModel:
     def _report_unlisted(self, message: str) -> None:
         logger.warning(message)  # many servers answer to aliases, or to any name
 
-    async def _list_models(self) -> list[str]:
+    async def _list_models(self) -> Any:
         response = await self._client.models.with_raw_response.list(timeout=PROBE_SECONDS)
-        match json.loads(response.http_response.text):
-            case {"data": list(models)} as listing if not listing.get("has_more"):
-                return [str(model.get("id")) for model in models if isinstance(model, dict)]
-        return []
+        return json.loads(response.http_response.text)
+
+    def _check_listing(self, listing: Any) -> None:
+        if not (isinstance(listing, dict) and isinstance(models := listing.get("data"), list)):
+            return
+        offered = {str(model.get("id")): model for model in models if isinstance(model, dict)}
+        names = self._model, f"{self._model}:latest", f"models/{self._model}"
+        if ours := next((offered[name] for name in names if name in offered), None):
+            if end := ours.get("shutdown_date") or ours.get("retires_at"):
+                logger.warning("%s shuts down on %.10s. Choose another model.", self.name, end)
+        elif offered and not listing.get("has_more"):
+            nearest = difflib.get_close_matches(self._model, offered, cutoff=0)
+            self._report_unlisted(
+                f"The provider does not list {self._model!r}. Nearest: {', '.join(nearest)}."
+            )
 
     @contextmanager
     def _as_model_errors(self) -> Iterator[None]:
@@ -136,17 +152,9 @@ class SdkModel:
         except self._sdk.AuthenticationError as error:  # its message may quote the key
             raise ModelError(f"The provider of {self.name} refused its API key.") from error
         except self._sdk.APIStatusError as error:
-            reason = _reason(error.body) or error.response.reason_phrase
-            how = "failed" if error.status_code < 400 else f"answered {error.status_code}"
-            raise ModelError(f"{self.name} {how}: {reason}") from error
+            raise as_model_error(self.name, error.body, error.response) from error
         except (self._sdk.APIConnectionError, httpx2.HTTPError) as error:
             raise ModelError(f"The connection to {self.name} failed.") from error
         except (self._sdk.APIError, ValueError) as error:
-            raise ModelError(f"{self.name} failed: {first_line(error)}") from error
-
-
-def _reason(body: Any) -> str:
-    match body:
-        case {"message": message} | {"error": {"message": message}}:
-            return str(message)[:300]
-    return ""
+            body = getattr(error, "body", None) or {"message": first_line(error)}
+            raise as_model_error(self.name, body) from error
