@@ -57,6 +57,7 @@ def test_signs_and_currencies_are_heard(written, spoken):
 @cases(r"""
     Press * to go back or # to finish. => Press star to go back or hash to finish.
     Dial *67 or *123# => Dial star 6 7 or star 1 2 3 hash
+    Dial *#06# => Dial star hash 0 6 hash
     Press **#** or **\*** => Press hash or star
     It is *really* 3 * 4, so *5 items* stay => It is really 3 times 4, so 5 items stay
     # We are #1 in C# => We are number 1 in C sharp

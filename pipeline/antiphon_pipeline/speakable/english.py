@@ -23,7 +23,7 @@ BEFORE_NUMBER = _table(
 ANYWHERE = _table(
     "approx=approximately, vs=versus, dept=department, appt=appointment, incl=including, "
     "excl=excluding, i.e=that is, e.g=for example, and/or=and or, w/o=without, w/=with, "
-    "n/a=not applicable"
+    "n/a=not applicable, qty=quantity"
 )
 NUMBERED = (
     "war|chapter|part|volume|book|act|scene|section|article|title|type|phase|stage|class|grade"

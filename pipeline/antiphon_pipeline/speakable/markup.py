@@ -76,7 +76,7 @@ def _mark(found: Match) -> str:
 STAR_KEY = (
     r"\\\*|`\*`|(?<!\*)\*{5}(?![*\w])"  # escaped, as code, or in bold
     r"|(?<=[\s\"'“‘(])\*(?=[\s\"'”’).,;?!/]|$)"  # by itself
-    r"|(?<![*\w])\*(?=\d+\b(?![^*#]*\w\*(?!\d)))|(?<=\d)\*(?=\d)"  # as in *67, but not *5 items*
+    r"|(?<![*\w])\*(?=#?\d+\b(?![^*#]*\w\*(?!\d)))|(?<=\d)\*(?=\d)"  # *67, but not *5 items*
 )
 _RULES: list[Rule] = [
     (r"(?s)```.*?(?:```|\Z)", " "),
