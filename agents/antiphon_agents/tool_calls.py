@@ -13,7 +13,7 @@ from .messages import Message, ToolCall, ToolResult, new_id
 from .models.base import Model, ToolSpec
 from .thread import Thread
 from .tools import confirmation
-from .tools.function import ToolContext
+from .tools.function import Tool, ToolContext
 from .tools.handoff import Handoff, hand_over, in_charge
 
 if TYPE_CHECKING:
@@ -67,20 +67,33 @@ class ToolRunner:
     ) -> asyncio.Future[list[ToolResult]]:
         """The thread records each call and its result, even if nobody waits for them."""
         agent, running = in_charge(self.first_agent, self.thread), []
-        for message in calls:
-            call = message.tool_call
-            assert call
-            self.thread.add(replace(message, name=agent.name))
+        history, tools = self.thread.messages, dict(agent.toolbox) if calls else {}
+        wanted = [message.tool_call for message in calls if message.tool_call]
+        claims = {c.id: tag for c in wanted if (tag := confirmation.claim(c, history, tools))}
+        asked = confirmation.ask([c for c in wanted if c.id not in claims], tools, agent.language)
+        for message, call in zip(calls, wanted, strict=True):
+            claim = claims.get(call.id)
+            tags = message.tags.union([claim] if claim else [])
+            self.thread.add(replace(message, name=agent.name, tags=tags))
             self.first_agent.log(call)
-            answer = self._answer(agent, call, call.id in confirmed)
+            answer = self._answer(agent, tools.get(call.name), call, asked.get(call.id), claim)
             running.append(self.thread.adopt(call.id, answer))
         return asyncio.shield(asyncio.gather(*running))
 
-    async def _answer(self, agent: Agent, call: ToolCall, is_confirmed: bool) -> ToolResult:
-        if not (tool := agent.toolbox.get(call.name)):
+    async def _answer(
+        self,
+        agent: Agent,
+        tool: Tool | None,
+        call: ToolCall,
+        question: ToolResult | None,
+        claim: str | None,
+    ) -> ToolResult:
+        if not tool:
             result = ToolResult(call.id, f"There is no tool named {call.name!r}.", is_error=True)
-        elif not is_confirmed and (question := confirmation.question(tool, call)):
-            result = ToolResult(call.id, confirmation.AWAITING, say=question)
+        elif question:
+            result = question
+        elif claim and (told := await confirmation.result_if_repeated(call, claim, self.thread)):
+            result = told
         else:
             result = await tool.answer(call, ToolContext(self.thread, agent, self.in_call))
             if isinstance(tool, Handoff) and not result.is_error:

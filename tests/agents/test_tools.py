@@ -161,14 +161,17 @@ async def test_a_hand_off_lasts_and_can_be_returned():
         (["Yes."], True),
         (["um, yes please!"], True),
         (["Okay, go ahead"], True),
+        (["Yes, that is correct"], True),
+        (["Yeah, send the fifty euros."], True),
         (["Yes.", "Yes."], True),
+        (["Yes, send fifteen."], False),
         (["No."], False),
         (["Yes, but make it 5"], False),
         (["Yes?"], False),
         (["What?", "Yes."], False),
     ],
 )
-async def test_a_tool_that_needs_confirmation_runs_once_on_a_plain_yes(answers, is_paid):
+async def test_a_tool_that_needs_confirmation_runs_once_on_a_yes(answers, is_paid):
     @tool(confirm="Send {euros} euros?")
     def pay(euros: int):
         paid.append(euros)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from antiphon_agents import Agent, Message, Thread, ToolCall, ToolResult, tool
 from antiphon_agents.consulting.requests import ASKS, CANCEL, CHECK, RATE, requested_calls
 from antiphon_agents.memory.user_context import follow
-from antiphon_agents.messages import ASKS_CONFIRMATION, ToolUse
+from antiphon_agents.messages import ToolUse
 from antiphon_agents.models.base import ModelRequest, ToolSpec, Usage
 from antiphon_agents.models.guided_tools import choose_call
 from antiphon_agents.schemas import Output
@@ -41,8 +41,8 @@ def exchange(name, arguments, output):
     return [
         Message.of("user", "What is the tallest tree?"),
         Message("assistant", (ToolCall("call", name, arguments),)),
-        Message("tool", (ToolResult("call", output),), name=name),
-        Message.of("assistant", "Shall I?", tags=[ASKS_CONFIRMATION]),
+        Message("tool", (ToolResult("call", output, say="Shall I?"),), name=name),
+        Message.of("assistant", "Shall I?"),
     ]
 
 

@@ -1,78 +1,135 @@
 """Tools that need the user's yes. It is read from the thread, and no model has a say in it."""
 
-import re
+import asyncio
+import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
-from pydantic_core import from_json
-
-from ..errors import ToolError
-from ..messages import ASKS_CONFIRMATION, INTERRUPTED, Message, ToolCall, new_id
+from ..errors import StorageError, ToolError, first_line
+from ..messages import Message, ToolCall, ToolResult, new_id
+from ..thread import Thread
+from .agreement import agrees
 from .function import Tool
+from .questions import Action, questions
+from .spelling import says_the_same, tokens
+
+logger = logging.getLogger(__name__)
 
 AWAITING = "Not run. The user is being asked to confirm it. If they agree, call it again."
-YES = re.compile(
-    r"(?:(?:um|uh|oh|well) )?(?:(?:yes|yeah|yep|yup|sure|ok|okay|alright|(?:i )?confirm(?:ed)?"
-    r"|absolutely|definitely|of course|go ahead|do it|please do|that's right|(?:that's )?correct"
-    r"|ja|oui|sí|sì|sim|はい|是的|好的) (?:(?:please|thanks|thank you|bitte|por favor) )?)+"
-)
-LOOK_BACK = 32
+REPEATED = "Not run again. It was already started for the user's yes."
+CLAIM = "confirms:"
+"""A tag on a call that uses a yes, followed by the id of the call that asked for it."""
+STORE_SECONDS = 2
 
 
-def question(tool: Tool | None, call: ToolCall) -> str | None:
-    """None for a call that needs no confirmation, or that would be refused anyway."""
-    if not (tool and tool.confirm):
-        return None
-    try:
-        arguments = tool.read_arguments(call)
-    except ToolError:
-        return None
-    if isinstance(tool.confirm, str):
-        return re.sub(r"\{(\w+)\}", lambda found: str(arguments.get(found[1], "")), tool.confirm)
-    details = "".join(f", {name.replace('_', ' ')} {value}" for name, value in arguments.items())
-    return f"Shall I go ahead with {tool.name.replace('_', ' ')}{details}?"
+def ask(
+    calls: Sequence[ToolCall], tools: Mapping[str, Tool], language: str | None
+) -> dict[str, ToolResult]:
+    """By call id, the result for each that needs a yes: its question, or why it is refused."""
+    actions, results = [], {}
+    for call in calls:
+        try:
+            if action := _action(call, tools):
+                actions.append(action)
+        except ToolError as error:
+            results[call.id] = ToolResult(call.id, str(error), is_error=True)
+    for action, question in zip(actions, questions(actions, language), strict=True):
+        results[action.call.id] = ToolResult(action.call.id, AWAITING, say=question)
+    return results
 
 
 def confirmed_calls(history: Sequence[Message], tools: Mapping[str, Tool]) -> list[ToolCall]:
-    """The calls to which all that the user has just said is a plain yes."""
-    rest = [m for m in history[-LOOK_BACK:] if m.text or m.tool_call or m.tool_result]
-    answer = ""
-    while rest and rest[-1].role == "user":
-        answer = f"{rest.pop().text} {answer}"
-    words = re.findall(r"[\w']+|\?", answer.lower().replace("’", "'"))
-    if not (rest and YES.fullmatch("".join(f"{word} " for word in words))):
-        return []
-    last, last_round = rest.pop(), list[Message]()
-    was_asked = ASKS_CONFIRMATION in last.tags and INTERRUPTED not in last.tags
-    while rest and rest[-1].role != "user":
-        last_round.insert(0, rest.pop())
-    waiting = {r.call_id for m in last_round if (r := m.tool_result) and r.output == AWAITING}
-    return [
-        replace(call, id=new_id("call"))
-        for message in last_round
-        if (call := message.tool_call) and call.id in waiting
-        if (asked := question(tools.get(call.name), call))
-        if was_asked or _squeezed(asked) in _squeezed(last.text)
-    ]
+    """The calls to which the user has just agreed."""
+    last = next((m for m in reversed(history) if m.text or m.tool_call or m.tool_result), None)
+    agreed = _agreed(history, tools) if last and last.role == "user" else []
+    return [replace(action.call, id=new_id("call")) for action in agreed]
 
 
 def confirmed_again(call: ToolCall, history: Sequence[Message], tools: Mapping[str, Tool]) -> bool:
-    """For a model that repeats its call after the yes. One yes is good for one run."""
-
-    def is_same(other: ToolCall | None) -> bool:
-        return bool(other and other.name == call.name and _arguments(other) == _arguments(call))
-
-    end = max((i + 1 for i, message in enumerate(history) if message.role == "user"), default=0)
-    has_run = any(is_same(message.tool_call) for message in history[end:])
-    return not has_run and any(map(is_same, confirmed_calls(history[:end], tools)))
+    return claim(call, history, tools) is not None
 
 
-def _arguments(call: ToolCall) -> object:
+def claim(call: ToolCall, history: Sequence[Message], tools: Mapping[str, Tool]) -> str | None:
+    """The tag for a call to which the user has agreed. Of those that bear it, the first runs.
+
+    A model that was told so, and calls once more, means another action, which needs its own yes.
+    """
+    with suppress(ToolError):
+        if action := _action(call, tools):
+            agreed = next(filter(action.is_same, _agreed(history, tools)), None)
+            tag = agreed and CLAIM + agreed.call.id
+            if tag and not any(_result_of(each, history) for each in _claims(tag, history)[1:]):
+                return tag
+    return None
+
+
+async def result_if_repeated(call: ToolCall, tag: str, thread: Thread) -> ToolResult | None:
+    """The store puts claims in one order for all replicas, and remembers them over a crash."""
     try:
-        return from_json(call.arguments or "{}")
-    except ValueError:
-        return call.arguments
+        async with asyncio.timeout(STORE_SECONDS):
+            await thread.save()
+            await thread._reload()
+    except (StorageError, TimeoutError) as error:  # a call goes on through an outage
+        logger.warning("The yes on thread %s is not stored yet: %s", thread.id, first_line(error))
+    first = next(iter(_claims(tag, thread.messages)), call)
+    if first.id == call.id:
+        return None
+    if running := thread.running_tools.get(first.id):
+        await asyncio.wait([running])
+    if result := _result_of(first, thread.messages):
+        return ToolResult(call.id, f"{REPEATED} Its result: {result.output}", result.is_error)
+    return ToolResult(call.id, f"{REPEATED} Its result is not known yet.")
 
 
-def _squeezed(text: str) -> str:
-    return " ".join(text.split())
+def _agreed(history: Sequence[Message], tools: Mapping[str, Tool]) -> list[Action]:
+    """Those that were put to the user just before their latest words, if these are a yes."""
+    earlier = (m for m in reversed(history) if m.role != "system")
+    answer = list[str]()
+    for message in earlier:
+        if message.role == "user":
+            answer.insert(0, message.text)
+        elif answer and message.text:
+            break
+    else:
+        return []
+    turn = list(takewhile(lambda each: each.role != "user", earlier))[::-1]
+    asked = _asked(message.text, turn)
+    # A turn with no transcript may have been a no.
+    if not (asked and all(answer) and agrees(" ".join(answer), [words for words, _ in asked])):
+        return []
+    actions = []
+    for _, call in asked:
+        with suppress(ToolError):
+            actions.append(_action(call, tools))
+    return list(filter(None, actions))
+
+
+def _asked(heard: str, turn: Sequence[Message]) -> list[tuple[str, ToolCall]]:
+    """Each question with its call, if what was heard is all that the turn's last tools said."""
+    results = {m.tool_result.call_id: m.tool_result for m in turn if m.tool_result}
+    if not any(result.output == AWAITING for result in results.values()):
+        return []
+    calls = (message.tool_call for message in turn if message.tool_call)
+    said = [(result, call) for call in calls if (result := results.get(call.id)) and result.say]
+    for first in reversed(range(len(said))):
+        if says_the_same(" ".join(dict.fromkeys(r.say for r, _ in said[first:])), heard):
+            waiting = ((r.say, call) for r, call in said[first:] if r.output == AWAITING)
+            # Questions that sound alike can stand for only one action.
+            return list({tuple(tokens(each[0])): each for each in waiting}.values())
+    return []
+
+
+def _action(call: ToolCall, tools: Mapping[str, Tool]) -> Action | None:
+    tool = tools.get(call.name)
+    return Action.of(tool, call) if tool and tool.confirm else None
+
+
+def _claims(tag: str, history: Sequence[Message]) -> list[ToolCall]:
+    return [m.tool_call for m in history if tag in m.tags and m.tool_call]
+
+
+def _result_of(call: ToolCall, history: Sequence[Message]) -> ToolResult | None:
+    results = (message.tool_result for message in reversed(history))
+    return next((result for result in results if result and result.call_id == call.id), None)

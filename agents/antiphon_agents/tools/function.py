@@ -34,6 +34,10 @@ NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
 FAILED = "The tool failed."
 
 
+class ArgumentsError(ToolError, ValueError):
+    """A model's arguments do not fit the tool."""
+
+
 @dataclass(frozen=True)
 class ToolContext:
     """Given to a parameter of this type, which the model does not see."""
@@ -127,7 +131,7 @@ class Tool:
                 if not isinstance(parsed, pydantic.BaseModel):
                     return dict(parsed)
         except ValueError as error:
-            raise ToolError(f"Invalid arguments: {error}") from None
+            raise ArgumentsError(f"Invalid arguments: {error}") from None
         except ToolError:
             raise
         except Exception:
