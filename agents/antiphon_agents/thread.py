@@ -5,17 +5,20 @@ import json
 import logging
 from collections import deque
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from contextlib import aclosing
 from copy import deepcopy
 from typing import Any
 from weakref import WeakValueDictionary
 
 from .errors import InputError, StorageError, first_line
 from .messages import Message, ToolResult, new_id
-from .storage.base import Added, Change, Removed, Replaced, StateChanged, Store
+from .storage.base import Added, Removed, Replaced, StateChanged, Store
+from .storage.spool import Backlog, Spool
+from .storage.write_queue import RETRY_SECONDS as RETRY_SECONDS
+from .storage.write_queue import WriteQueue
 
 logger = logging.getLogger(__name__)
 
-RETRY_SECONDS = 2.0
 KEPT_OPEN = 64
 """The latest threads stay in memory, so that a long one is not read again for every message."""
 NOTE = "antiphon."
@@ -30,21 +33,20 @@ class Thread:
     A thread made without a store lives in memory only.
     """
 
-    def __init__(self, id: str | None = None, store: Store | None = None) -> None:
+    def __init__(
+        self, id: str | None = None, store: Store | None = None, spool: Spool | None = None
+    ) -> None:
         self.id = id or new_id("thread")
         self.state: dict[str, Any] = {}
         self.notes: dict[str, Any] = {}
         """The library's own state, such as a summary."""
         self.setting_up = asyncio.Lock()
         self.is_deleted = False
-        self._store = store
-        self._revision: str | None = None
+        self.writes = WriteQueue(self.id, store, spool)
         self._chores: dict[str, asyncio.Task[None]] = {}
         self._messages: list[Message] = []
+        self._by_id: dict[str, Message] = {}
         self._stored_state: dict[str, Any] = {}
-        self._unsaved: list[Change] = []
-        self._storing = asyncio.Lock()
-        self._writer: asyncio.Task[None] | None = None
         self._tools: dict[str, asyncio.Task[ToolResult]] = {}
 
     @property
@@ -71,35 +73,37 @@ class Thread:
         return dict(self._tools)
 
     def find(self, message_id: str) -> Message | None:
-        index = self._index(message_id)
-        return None if index is None else self._messages[index]
+        return self._by_id.get(message_id)
 
     def add(self, message: Message, *, before: str | None = None) -> None:
-        if self.find(message.id):
+        if message.id in self._by_id:
             raise ValueError(f"The thread already has a message {message.id!r}.")
-        index = self._index(before) if before else None
-        self._messages.insert(len(self._messages) if index is None else index, message)
-        self._record(Added(message, before))
+        index = self._index(before) if before and before in self._by_id else len(self._messages)
+        self._messages.insert(index, message)
+        self._by_id[message.id] = message
+        self.writes.put(Added(message, before))
 
     def replace(self, message: Message) -> None:
         """Swap in a new version of a message, unless it has been removed."""
-        if (index := self._index(message.id)) is not None and self._messages[index] != message:
-            self._messages[index] = message
-            self._record(Replaced(message))
+        if self._by_id.get(message.id, message) != message:
+            self._messages[self._index(message.id)] = self._by_id[message.id] = message
+            self.writes.put(Replaced(message))
 
     def remove(self, message_id: str) -> None:
-        if (index := self._index(message_id)) is not None:
-            del self._messages[index]
-            self._record(Removed(message_id))
+        if self._by_id.pop(message_id, None):
+            del self._messages[self._index(message_id)]
+            self.writes.put(Removed(message_id))
 
     async def save(self) -> None:
         """Wait until every change so far, to `state` too, is in the store."""
-        self.note_state()
-        await asyncio.shield(self._write())
+        try:
+            self.check_state()
+        finally:
+            await asyncio.shield(self.writes.write())
 
-    def _index(self, message_id: str) -> int | None:
+    def _index(self, message_id: str) -> int:
         newest_first = reversed(range(len(self._messages)))
-        return next((i for i in newest_first if self._messages[i].id == message_id), None)
+        return next(i for i in newest_first if self._messages[i].id == message_id)
 
     def adopt(self, call_id: str, work: Work) -> asyncio.Task[ToolResult]:
         """Run a tool call's work as the thread's own, so that it outlives the reply."""
@@ -127,51 +131,54 @@ class Thread:
             await asyncio.wait(running)
         await self.save()
 
-    def note_state(self) -> None:
-        """Begin saving any changes to `state`."""
-        try:
-            state = json.loads(json.dumps(self._whole_state, allow_nan=False))
-        except (TypeError, ValueError) as error:
-            raise StorageError(f"A thread's state must be JSON data: {error}.") from error
-        old, self._stored_state = self._stored_state, state
+    def note_state(self) -> list[str]:
+        """Begin saving any changes to `state`. Returns the keys whose values cannot be stored."""
+        whole = self.state | {NOTE + key: value for key, value in self.notes.items()}
+        old, state, refused = self._stored_state, dict[str, Any](), list[str]()
+        for key, value in whole.items():
+            try:
+                text = json.dumps({key: value}, allow_nan=False, ensure_ascii=False)
+                state |= json.loads(text.encode())
+            except (TypeError, ValueError, RecursionError):
+                refused.append(key)
+                state |= {key: old[key]} if key in old else {}
+        self._stored_state = state
         if state != old:
             updated = {k: v for k, v in state.items() if k not in old or old[k] != v}
-            self._record(StateChanged(updated, frozenset(old.keys() - state.keys())))
+            self.writes.put(StateChanged(updated, frozenset(old.keys() - state.keys())))
+        return refused
 
-    @property
-    def _whole_state(self) -> dict[str, Any]:
-        return self.state | {NOTE + key: value for key, value in self.notes.items()}
-
-    def _record(self, change: Change) -> None:
-        if self._store:
-            self._unsaved.append(change)
-            if not self._writer or self._writer.done():
-                self._writer = asyncio.create_task(self._keep_writing())
-
-    async def _write(self) -> None:
-        async with self._storing:
-            while self._store and (changes := list(self._unsaved)):
-                revision = new_id("rev")
-                last = await self._store.apply(self.id, changes, revision)
-                self._revision = revision if last == self._revision else "overtaken"
-                del self._unsaved[: len(changes)]
-
-    async def _keep_writing(self) -> None:
-        while True:
-            try:
-                return await self._write()
-            except StorageError as error:
-                logger.warning("Thread %s is not saved yet. %s", self.id, error)
-                await asyncio.sleep(RETRY_SECONDS)
+    def check_state(self) -> None:
+        """Like `note_state`, but what cannot be stored is undone, and raises InputError."""
+        if refused := self.note_state():
+            for key in refused:
+                self.state.pop(key, None)
+                if key in self._stored_state:
+                    self.state[key] = deepcopy(self._stored_state[key])
+            keys = " and ".join(f"state[{key!r}]" for key in refused)
+            raise InputError(f"The change to {keys} was not kept: state must be JSON data.")
 
     async def _reload(self) -> None:
-        """Take in what other processes wrote. Unsaved changes outrank the store."""
-        async with self._storing:
-            stored = await self._store.load(self.id, self._revision) if self._store else None
-            if stored:
-                merged = stored.after(self._unsaved)
-                self._messages, self._revision = list(merged.messages), merged.revision
-                self._take_state(merged.state)
+        """Take in what other processes wrote."""
+        if stored := await self.writes.read():
+            self._messages = list(stored.messages)
+            self._by_id = {message.id: message for message in stored.messages}
+            self._take_state(stored.state)
+
+    def _replay(self, backlog: Backlog) -> None:
+        """If the conversation has gone on since, its later messages and state stand."""
+        later = next((m.id for m in self._messages if m.created_at > backlog.written_at), None)
+        for change in backlog.changes:
+            match change:
+                case Added(message, before) if message.id not in self._by_id:
+                    self.add(message, before=before or later)
+                case Replaced(message):
+                    self.replace(message)
+                case Removed(message_id):
+                    self.remove(message_id)
+                case StateChanged() if not later:
+                    self._take_state(change.applied_to(self._stored_state))
+                    self.writes.put(change)
 
     def _take_state(self, new: Mapping[str, Any]) -> None:
         """Only what others have changed, since a running tool may be at work on the rest."""
@@ -184,18 +191,24 @@ class Thread:
                 place[key.removeprefix(NOTE)] = new[key]
 
 
+def is_thread_id(text: str) -> bool:
+    return 0 < len(text) <= 256 and text.isprintable()
+
+
 class Threads:
     """Opens threads, so that everyone in this process who uses an id shares one object."""
 
     def __init__(self, store: Store) -> None:
+        self.spool: Spool | None = None
+        """A gateway's, so that an outage followed by a crash loses nothing."""
         self._store = store
         self._open: WeakValueDictionary[str, Thread] = WeakValueDictionary()
         self._recent: deque[Thread] = deque(maxlen=KEPT_OPEN)
 
     async def open(self, thread_id: str | None = None) -> Thread:
-        if thread_id is not None and not (0 < len(thread_id) <= 256 and thread_id.isprintable()):
+        if thread_id is not None and not is_thread_id(thread_id):
             raise InputError("A thread's id must be 1 to 256 printable characters.")
-        thread = Thread(thread_id, self._store)
+        thread = Thread(thread_id, self._store, self.spool)
         thread = self._open.setdefault(thread.id, thread)
         if thread_id:
             await thread._reload()
@@ -205,7 +218,7 @@ class Threads:
     async def find(self, thread_id: str) -> Thread | None:
         """None for a thread that has never held anything."""
         thread = await self.open(thread_id)
-        return thread if thread._revision or thread._messages else None
+        return thread if thread.writes.revision or thread._messages else None
 
     async def refresh(self, thread_id: str) -> None:
         """After another process has written to it. One that is not open is left unread."""
@@ -214,15 +227,32 @@ class Threads:
 
     async def until_saved(self) -> None:
         """However long the store is away."""
-        if writers := [thread._writer for thread in self._open.values() if thread._writer]:
+        if writers := [w for thread in self._open.values() if (w := thread.writes.writing)]:
             await asyncio.wait(writers)
+
+    async def recover(self) -> None:
+        """Store what processes that have died left in the spool."""
+        if not self.spool:
+            return
+        async with aclosing(self.spool.orphans()) as backlogs:
+            async for backlog in backlogs:
+                thread = await self.open(backlog.thread_id)
+                if thread.writes.revision or not backlog.was_stored:
+                    thread._replay(backlog)
+                    await thread.writes.write()
 
     async def forget(self, thread_id: str) -> None:
         """Before a thread is deleted. Whoever still holds it carries on in memory only."""
         if thread := self._open.pop(thread_id, None):
-            async with thread._storing:
-                thread._store, thread.is_deleted = None, True
+            thread.is_deleted = True
+            await thread.writes.discard()
             self._recent = deque((each for each in self._recent if each is not thread), KEPT_OPEN)
+
+    async def delete(self, *thread_ids: str) -> bool:
+        """False if there was none of them."""
+        for thread_id in thread_ids:
+            await self.forget(thread_id)
+        return await self._store.delete(*thread_ids)
 
     async def close(self) -> None:
         """Let running tools finish, and save everything."""
@@ -231,5 +261,9 @@ class Threads:
                 chore.cancel()
             try:
                 await thread.settle()
-            except StorageError as error:
-                logger.error("The last changes to thread %s are lost. %s", thread.id, error)
+            except (StorageError, InputError) as error:
+                logger.error("The last changes to thread %s are not saved. %s", thread.id, error)
+                thread.writes.spool_now()
+            await thread.writes.until_spooled()
+        if self.spool:
+            self.spool.close()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from .briefing import Layer
-from .errors import StorageError
+from .errors import InputError
 from .messages import Message, ToolCall, ToolResult, new_id
 from .models.base import Model, ToolSpec
 from .thread import Thread
@@ -99,8 +99,8 @@ class ToolRunner:
             if isinstance(tool, Handoff) and not result.is_error:
                 hand_over(self.first_agent, self.thread, tool.target)
         try:
-            self.thread.note_state()
-        except StorageError as error:
+            self.thread.check_state()
+        except InputError as error:
             result = ToolResult(call.id, f"{result.output} ({error})", is_error=True)
         self.thread.add(Message("tool", (result,), name=call.name))
         self.first_agent.log(result)

@@ -3,9 +3,11 @@
 import hmac
 import os
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 
+from filelock import FileLock
 from starlette.requests import HTTPConnection
 
 from antiphon_agents import ConfigError
@@ -38,6 +40,10 @@ class Grant:
     scopes: Sequence[str] = ()
     key_digest: str | None = None
     """Of the named key that this is, or that minted it."""
+    client_layer: bool = False
+    """Whether a secret's holder may add instructions and tools."""
+    id: str = ""
+    """A secret's digest, or a phone call's id."""
 
     @property
     def is_operator(self) -> bool:
@@ -96,7 +102,9 @@ class Auth:
     async def mint(self, grant: Grant, seconds: int) -> tuple[str, int]:
         """A new secret and its expiry. Only its digest is stored."""
         secret, now = new_credential(SECRET_PREFIX), round(time.time())
-        row = {"digest": digest_of(secret), "expires_at": now + seconds, "grant": asdict(grant)}
+        row = {"digest": (digest := digest_of(secret)), "expires_at": now + seconds}
+        row |= {"grant": asdict(grant), "thread_id": grant.thread_id}
+        row["key_check"] = None if grant.key_digest else self._key_check(digest)
         async with self._database.transaction() as connection:
             await connection.execute(client_secrets.insert().values(row))
         return secret, now + seconds
@@ -105,6 +113,16 @@ class Auth:
         long_expired = client_secrets.c.expires_at < time.time() - REMEMBER_EXPIRED_SECONDS
         async with self._database.transaction() as connection:
             await connection.execute(client_secrets.delete().where(long_expired))
+
+    async def delete_secrets(self, thread_ids: Collection[str], digests: Collection[str]) -> bool:
+        """Those for these threads, and those with these digests. False if there was none."""
+        theirs = client_secrets.c.thread_id.in_(thread_ids) | client_secrets.c.digest.in_(digests)
+        async with self._database.transaction() as connection:
+            return bool((await connection.execute(client_secrets.delete().where(theirs))).rowcount)
+
+    def _key_check(self, secret_digest: str) -> str:
+        """It ties a secret to the API key, so that changing the key ends it."""
+        return hmac.digest(self._key_digest.encode(), secret_digest.encode(), "sha256").hex()
 
     async def _look_up(self, credential: str) -> Grant | None:
         digest = digest_of(credential)
@@ -123,7 +141,9 @@ class Auth:
             return None
         if time.time() >= row.expires_at:
             raise _refusal("This client secret has expired. Mint a new one.")
-        grant = Grant(**row.grant)
+        if row.key_check not in (None, self._key_check(digest)):
+            raise _refusal("The API key has changed since this client secret was minted.")
+        grant = Grant(**row.grant | {"id": digest})
         if grant.key_digest and not await self._keys.listing(digest=grant.key_digest):
             raise _refusal("The key that minted this client secret has been revoked.")
         return grant
@@ -140,10 +160,11 @@ def api_key_of(settings: Settings) -> str:
         return given
     file = make_data_dir(settings.data_dir) / "api_key"
     try:
-        if not (key := file.read_text("utf-8-sig").strip() if file.exists() else ""):
-            key = new_credential(KEY_PREFIX)
-            with open(file, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as opened:
-                opened.write(f"{key}\n")
+        with FileLock(f"{file}.lock"):  # replicas may start at once
+            if not (key := file.read_text("utf-8-sig").strip() if file.exists() else ""):
+                key = new_credential(KEY_PREFIX)
+                with open(file, "w", opener=partial(os.open, mode=0o600)) as opened:
+                    opened.write(f"{key}\n")
     except (OSError, ValueError) as error:
         raise ConfigError(f"Cannot keep the API key in {file}: {error}.") from error
     return key

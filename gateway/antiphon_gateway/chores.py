@@ -40,6 +40,7 @@ class Chores:
 
     async def _tidy(self) -> None:
         gateway = self._gateway
+        await gateway.runtime.threads.recover()
         await gateway.call_log.delete_recordings(calls.c.recorded_until < time.time())
         await gateway.auth.forget_expired()
         await gateway.phone.tickets.forget_expired()

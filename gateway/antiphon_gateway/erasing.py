@@ -1,12 +1,16 @@
 """Deleting threads with all that belongs to them, when asked and when they are old."""
 
+import itertools
 import time
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
 from antiphon_agents.storage.sql import SqlStore, threads
 from antiphon_agents.thread import Threads
 
+from .auth import Auth
+from .calls.given_state import SOURCES
 from .calls.log import IS_LIVE, CallLog
 from .calls.public import DAY_SECONDS
 from .consultations.desk import Desk
@@ -15,20 +19,28 @@ from .errors import Json
 from .replicas.mail import Mail
 from .tables import calls, consultations
 
-AT_ONCE = 200
+AT_ONCE = 50
 FORGETTING_SECONDS = 3
 
 
 class Eraser:
     def __init__(
-        self, store: SqlStore, open_threads: Threads, desk: Desk, log: CallLog, mail: Mail
+        self,
+        store: SqlStore,
+        all_threads: Collection[Threads],
+        auth: Auth,
+        desk: Desk,
+        log: CallLog,
+        mail: Mail,
     ) -> None:
-        self._store, self._open, self._desk, self._log = store, open_threads, desk, log
-        self._mail = mail
+        """`all_threads` are those of the database, and of each agent with a store of its own."""
+        self._store, self._all_threads, self._auth = store, all_threads, auth
+        self._desk, self._log, self._mail = desk, log, mail
         mail.readers["threads.forget"] = self._forget
 
     async def erase(self, *thread_ids: str) -> bool:
         """False if there was no such thread. Everyone first stops writing, or it would return."""
+        found = [await self._auth.delete_secrets(thread_ids, await self._sources(thread_ids))]
         theirs = consultations.c.thread_id.in_(thread_ids)
         for consultation in await self._desk.ledger.still_open(theirs):
             await self._desk.cancel(consultation.id)
@@ -36,7 +48,8 @@ class Eraser:
         await self._mail.deliver("threads.forget", letter, FORGETTING_SECONDS)
         await self._desk.delete(theirs)
         await self._log.delete(calls.c.thread_id.in_(thread_ids))
-        return await self._store.delete(*thread_ids)
+        found += [await each.delete(*thread_ids) for each in self._all_threads]
+        return any(found)
 
     async def erase_older_than(self, days: float) -> None:
         """A thread's age counts from its last change. One that is in use stays."""
@@ -55,6 +68,11 @@ class Eraser:
                 return
             await self.erase(*ids)
 
+    async def _sources(self, thread_ids: Collection[str]) -> list[str]:
+        """A secret that names no thread may still hold the state of these."""
+        opened = [await each.open(id) for each in self._all_threads for id in thread_ids]
+        return [source for thread in opened for source in thread.notes.get(SOURCES, ())]
+
     async def _forget(self, letter: Json) -> None:
-        for thread_id in letter["ids"]:
-            await self._open.forget(thread_id)
+        for each, thread_id in itertools.product(self._all_threads, letter["ids"]):
+            await each.forget(thread_id)

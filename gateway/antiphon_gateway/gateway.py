@@ -4,12 +4,14 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from antiphon_agents import Agent, AntiphonError, ConfigError
 from antiphon_agents.cores import usable_cores
 from antiphon_agents.runtime import Runtime
 from antiphon_agents.storage.database import Database
+from antiphon_agents.storage.spool import Spool
 from antiphon_agents.storage.sql import SqlStore
 from antiphon_pipeline.audio import Waveform
 from antiphon_pipeline.scheduler import Scheduler
@@ -77,7 +79,10 @@ class Gateway:
         self.call_log = CallLog(database, self.notices)
         self.switchboard = Switchboard(self.call_log, mail)
         self.capacity = Capacity(settings, self.switchboard, self.engines, self.scheduler)
-        self.eraser = Eraser(self.store, self.runtime.threads, self.desk, self.call_log, mail)
+        self.runtime.threads.spool = Spool(settings.data_dir / "unsaved")
+        stores = None, *(agent.store for agent in self.engines.all_agents)
+        all_threads = {self.runtime.threads_in(store) for store in stores}
+        self.eraser = Eraser(self.store, all_threads, self.auth, self.desk, self.call_log, mail)
         self.ice = Ice.of(settings)
         self._chores = Chores(self)
         self._starting: asyncio.Task[None] | None = None
@@ -147,7 +152,8 @@ class Gateway:
             message = f"There is no agent {name[:80]!r}. 'model' may be: {', '.join(allowed)}."
             raise ApiError("model_not_found", message, "model", 404)
         await self.ready()
-        return self.engines.rules(self.agents[name])
+        rules = self.engines.rules(self.agents[name])
+        return replace(rules, is_operator=grant.is_operator, may_add_layer=grant.client_layer)
 
     async def _load(self) -> None:
         self.runtime.activate()
@@ -157,6 +163,7 @@ class Gateway:
                 await self.phone.open()
             await self.store.migrate()
             await migrate(self._database)
+            await self.runtime.threads.recover()
             await self._chores.join_replicas()
             if not self.is_worker:
                 await self._load_for_calls()

@@ -15,6 +15,8 @@ client_secrets = sa.Table(
     sa.Column("digest", sa.Text, primary_key=True),
     sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),
     sa.Column("grant", sa.JSON, nullable=False),
+    sa.Column("thread_id", sa.Text, index=True),
+    sa.Column("key_check", sa.Text),
 )
 consultations = sa.Table(
     "antiphon_consultations",

@@ -60,7 +60,7 @@ class Replica(Client):
             "log_format": "json",
         } | settings
         variables = {f"ANTIPHON_{key.upper()}": str(value) for key, value in settings.items()}
-        variables["PYTHONPATH"] = str(Path(__file__).parents[2])
+        variables["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[2]), *sys.path])
         fake_speech.speech(WORDS)  # a word's pitch has to be the same in both processes
         with self._log.open("w") as log:
             self.process = await asyncio.create_subprocess_exec(

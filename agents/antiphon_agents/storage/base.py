@@ -29,6 +29,9 @@ class StateChanged:
     updated: Mapping[str, Any]
     removed: frozenset[str]
 
+    def applied_to(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        return {k: v for k, v in state.items() if k not in self.removed} | {**self.updated}
+
 
 Change = Added | Replaced | Removed | StateChanged
 
@@ -40,19 +43,21 @@ class StoredThread:
     revision: str | None = None
 
     def after(self, changes: Sequence[Change]) -> "StoredThread":
-        messages, state = list(self.messages), dict(self.state)
+        messages, state = {message.id: message for message in self.messages}, self.state
+        order = list(messages)
         for change in changes:
             match change:
-                case Added(message, before) if all(m.id != message.id for m in messages):
-                    places = (index for index, m in enumerate(messages) if m.id == before)
-                    messages.insert(next(places, len(messages)), message)
-                case Replaced(message):
-                    messages = [message if m.id == message.id else m for m in messages]
-                case Removed(message_id):
-                    messages = [m for m in messages if m.id != message_id]
-                case StateChanged(updated, removed):
-                    state = {k: v for k, v in state.items() if k not in removed} | {**updated}
-        return StoredThread(messages, state, self.revision)
+                case Added(message, before) if message.id not in messages:
+                    place = order.index(before) if before in messages else len(order)
+                    order.insert(place, message.id)
+                    messages[message.id] = message
+                case Replaced(message) if message.id in messages:
+                    messages[message.id] = message
+                case Removed(message_id) if messages.pop(message_id, None):
+                    order.remove(message_id)
+                case StateChanged():
+                    state = change.applied_to(state)
+        return StoredThread([messages[each] for each in order], state, self.revision)
 
 
 class Store(Protocol):
@@ -65,3 +70,6 @@ class Store(Protocol):
         The thread takes the new `revision`, and its last one is returned. Changes come again if
         the answer was lost, so adding a message that is there already does nothing.
         """
+
+    async def delete(self, *thread_ids: str) -> bool:
+        """False if there was none of them."""

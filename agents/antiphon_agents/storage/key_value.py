@@ -46,6 +46,13 @@ class KeyValueStore:
         await self._call("set", thread_id, record.model_dump_json())
         return changed.revision
 
+    async def delete(self, *thread_ids: str) -> bool:
+        """It can only set a key, so an empty thread takes each one's place."""
+        found = [each for each in thread_ids if (await self._read(each)).revision]
+        for thread_id in found:
+            await self._call("set", thread_id, _Record().model_dump_json())
+        return bool(found)
+
     async def _read(self, thread_id: str) -> _Record:
         async with self._initialising:
             if not self._is_ready:

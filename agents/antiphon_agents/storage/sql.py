@@ -101,10 +101,9 @@ async def _apply(connection: AsyncConnection, thread_id: str, change: Change) ->
         case Removed(message_id):
             delete = messages.delete().filter_by(thread_id=thread_id, id=message_id)
             await connection.execute(delete)
-        case StateChanged(updated, removed):
+        case StateChanged():
             old = await connection.scalar(sa.select(threads.c.state).filter_by(id=thread_id))
-            state = {key: value for key, value in (old or {}).items() if key not in removed}
-            state.update(updated)
+            state = change.applied_to(old or {})
             await connection.execute(statements.update, {"thread": thread_id, "state": state})
 
 

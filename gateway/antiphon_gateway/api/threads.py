@@ -5,6 +5,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic_core import to_json
 
 from antiphon_agents.tasks.wire import camel_keys, message_json
+from antiphon_agents.thread import is_thread_id
 
 from ..errors import ApiError, Json, validate
 from ..gateway import Gateway
@@ -38,7 +39,7 @@ def thread_routes(gateway: Gateway) -> APIRouter:
     @router.delete("/{thread_id:path}")
     async def delete_thread(thread_id: str) -> Json:
         await gateway.ready()
-        if not (thread_id.isprintable() and await gateway.eraser.erase(thread_id)):
+        if not (is_thread_id(thread_id) and await gateway.eraser.erase(thread_id)):
             raise _not_found(thread_id)
         return {"id": thread_id, "deleted": True}
 

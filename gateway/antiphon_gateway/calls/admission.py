@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from antiphon_agents import Agent, Thread
+from antiphon_agents import Agent, AntiphonError, ConfigError, Thread
 from antiphon_agents.upkeep import prepare
 
 from ..auth import Grant
-from ..errors import ApiError, Json, validate
+from ..errors import ApiError, Json, as_api_error, validate
 from ..keys import digest_of
 from ..monitoring.calls import Monitor
 from ..monitoring.logs import current_call
@@ -22,6 +22,7 @@ from ..realtime.call import Call
 from ..realtime.link import Link
 from ..realtime.session import Rules
 from ..realtime.shapes import Additions
+from .given_state import give_state
 from .public import DAY_SECONDS, seconds_allowed
 from .record import CallRecord, Transport
 
@@ -71,17 +72,18 @@ def _thread_wanted(grant: Grant, asked: Json) -> str | None:
 async def _prepare(
     gateway: Gateway, grant: Grant, rules: Rules, asked: Json, thread: Thread, record: CallRecord
 ) -> Callable[[Link], Call]:
-    rules, agent = replace(rules, is_our_own=record.transport == "phone"), rules.agent
-    session = rules.update(rules.update(rules.first_session(thread.id), grant.session), asked)
+    if record.transport == "phone":
+        rules = replace(rules, is_operator=True, is_our_own=True)
+    minted = rules.for_operator.update(rules.first_session(thread.id), grant.session)
+    session, agent, failure = rules.update(minted, asked), rules.agent, None
     current_call.set(record.id)
     if record.visitor:
         await _log_visit(gateway, record, agent)
     logged = gateway.switchboard.log(record, thread)
     try:
         await asyncio.wait([logged], timeout=LOGGING_SECONDS)
-        thread.state.update(grant.state)
-        await prepare(agent, thread)
-        thread.note_state()
+        give_state(thread, grant.state, grant.id, is_resumption=record.is_resumption)
+        failure = await _set_up(agent, thread)
     except BaseException:
         gateway.switchboard.note_failure(record, logged)
         raise
@@ -89,11 +91,22 @@ async def _prepare(
     def open_call(link: Link) -> Call:
         engine = partial(gateway.engines.create, agent, thread, link.pace)
         call = Call(rules, session, thread, link, engine, record, gateway.settings)
+        call.setup_failure = failure
         gateway.switchboard.add(call, logged)
         gateway.detached_calls.start(Monitor(call, gateway.settings).follow())
         return call
 
     return open_call
+
+
+async def _set_up(agent: Agent, thread: Thread) -> ApiError | None:
+    """A call opens even if this fails, so that the caller hears the apology."""
+    try:
+        await prepare(agent, thread)
+        thread.check_state()
+    except AntiphonError as error:
+        return as_api_error(ConfigError(error))
+    return None
 
 
 async def _call_to_resume(

@@ -8,7 +8,7 @@ from contextlib import suppress
 import anyio.to_thread
 
 from antiphon_agents import StorageError
-from antiphon_agents.thread import RETRY_SECONDS
+from antiphon_agents.storage.write_queue import RETRY_SECONDS
 from antiphon_pipeline import events
 from antiphon_pipeline.audio import Audio
 from antiphon_pipeline.two_track import Mixer, TwoTrack

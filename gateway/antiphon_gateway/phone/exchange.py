@@ -18,6 +18,7 @@ from antiphon_agents.phone import number_key, plain_number
 
 from ..auth import Grant
 from ..calls.admission import Arrival, admit
+from ..calls.given_state import give_state
 from ..errors import ApiError, Json
 from .call import PhoneCall
 from .controls import Controls
@@ -126,11 +127,13 @@ class Exchange:
         """Of an outbound call."""
         self.gateway.runtime.activate()
         thread = await self.gateway.agents[visit.agent].thread(visit.thread_id)
-        thread.state.update(visit.state, call_status=status)
-        await thread.save()
+        if status == "ringing" or thread.writes.revision:  # or else it has been deleted since
+            give_state(thread, visit.state, visit.id)
+            thread.state["call_status"] = status
+            await thread.save()
 
     async def _open(self, visit: Visit, line: Line) -> PhoneCall:
-        gateway, grant = self.gateway, Grant(visit.agent, visit.thread_id, visit.state)
+        gateway, grant = self.gateway, Grant(visit.agent, visit.thread_id, visit.state, id=visit.id)
         agent = (await gateway.rules(grant, None)).agent
         controls = Controls(agent, can_end=self._can_end(agent), can_transfer=line.can_transfer)
         audio = {side: {"format": line.encoding.described} for side in ("input", "output")}

@@ -13,16 +13,17 @@ from antiphon_agents.messages import INTERRUPTED
 from antiphon_agents.tools.handoff import in_charge
 from antiphon_pipeline.audio import Audio, Decoder, Encoder
 from antiphon_pipeline.engine import Engine, Refused, Unavailable
-from antiphon_pipeline.events import Emit, Event, InputTranscribed
+from antiphon_pipeline.events import Emit, Event, InputTranscribed, InReply, ReplyEnded
 from antiphon_pipeline.tasks import Tasks
 
 from ..calls.record import CallRecord, Outcome
 from ..errors import ApiError, Json
 from ..limits import Limits
 from . import client_events as client
+from .audience import Audience
 from .conversation import Conversation, as_item
 from .items import ItemReader
-from .link import Audience, Link, Recipient, error_event, server_event
+from .link import Link, Recipient, error_event, server_event
 from .reporter import Reporter
 from .response import ResponseRequest
 from .session import Rules, call_options, describe, reply_options
@@ -42,7 +43,12 @@ class Call:
         limits: Limits,
     ) -> None:
         self.id, self.session_id, self.record = record.id, record.session_id, record
-        self.agent, self.thread, self.audience = rules.agent, thread, Audience(link)
+        self.agent, self.thread = rules.agent, thread
+        self.audience = Audience(
+            link, thread, is_operator=rules.is_operator, is_our_own=rules.is_our_own
+        )
+        self.setup_failure: ApiError | None = None
+        """With one, the call only apologises, and then ends with it."""
         self.has_begun, self.has_ended = asyncio.Event(), asyncio.Event()
         self.observers: list[Emit] = []
         self.on_audio: Callable[[Audio], None] = lambda _: None
@@ -53,7 +59,6 @@ class Call:
         self._conversation = Conversation(thread)
         self._reporter = Reporter(session, self._conversation, self.audience)
         self.engine = create_engine(self._report)
-        self._items = ItemReader(rules, self._conversation, self._transcribe)
         self._decoder = Decoder(session.audio.input.format.encoding)
         self._one_at_a_time = asyncio.Lock()
         self._adopt(session)
@@ -76,7 +81,9 @@ class Call:
                 asyncio.timeout(record.expires_at - record.created_at),
                 self.engine.running(),
             ):
-                if self._session.type == "realtime":
+                if self.setup_failure:
+                    self._apologise(self.setup_failure)
+                elif self._session.type == "realtime":
                     self._open_conversation()
                 await until_one_ends(*pumps, self.has_ended.wait())
         except* TimeoutError:
@@ -88,10 +95,11 @@ class Call:
         except* Exception:
             self.hang_up("failed")
             raise
+        if record.outcome in ("hung_up", "resumed") or self.setup_failure:
+            self._reporter.send_ours("call.ended", reason=record.outcome)
+        await self.audience.flush()
         if self._failure:
             raise self._failure
-        if record.outcome in ("hung_up", "resumed"):
-            self._reporter.send_ours("call.ended", reason=record.outcome)
 
     def hang_up(self, outcome: Outcome = "ended") -> None:
         if not self.has_ended.is_set():
@@ -112,7 +120,8 @@ class Call:
     async def hear(self, audio: Audio) -> None:
         try:
             async with self._one_at_a_time:
-                await self._hear(audio)
+                if not self.setup_failure:
+                    await self._hear(audio)
         except ApiError as error:
             self._refuse(self._link, error)
 
@@ -126,6 +135,7 @@ class Call:
 
     async def receive(self, text: str | bytes, sender: Recipient | None = None) -> None:
         """Carry out one event, or answer its sender with an error."""
+        rules = self._rules.for_operator if sender else self._rules  # a sideband has a key
         event_id, sender = None, sender or self._link
         try:
             self._throttle.take_event(len(text))
@@ -136,7 +146,9 @@ class Call:
                 return
             await self.has_begun.wait()
             async with self._one_at_a_time:
-                await self._carry_out(client.parse_event(data, len(text), self._limits))
+                event = client.parse_event(data, len(text), self._limits)
+                if not self.setup_failure or isinstance(event, client.SessionUpdate):
+                    await self._carry_out(event, rules)
         except Refused as refusal:
             self._refuse(sender, ApiError(refusal.code, str(refusal), refusal.param), event_id)
         except ApiError as error:
@@ -158,6 +170,17 @@ class Call:
         elif self.greeting and all(INTERRUPTED in message.tags for message in said):
             self.engine.recite(self.greeting)
 
+    def _apologise(self, failure: ApiError) -> None:
+        def end_once_heard(event: Event) -> None:
+            if isinstance(event, InReply) and isinstance(event.event, ReplyEnded):
+                self.end_with(failure)
+
+        if self._session.type == "realtime" and self.agent.apology:
+            self.observers.append(end_once_heard)
+            self.engine.recite(self.agent.apology)
+        else:
+            self.end_with(failure)
+
     def _report(self, event: Event) -> None:
         self._reporter.report(event)
         for observe in self.observers:
@@ -168,7 +191,7 @@ class Call:
         self.on_audio(audio)
         await self.engine.hear(audio)
 
-    async def _carry_out(self, event: client.ClientEvent) -> None:
+    async def _carry_out(self, event: client.ClientEvent, rules: Rules) -> None:
         match event:
             case client.AppendAudio():
                 await self._hear(self._decoder.decode(event.audio))
@@ -180,18 +203,18 @@ class Call:
                 self.engine.clear_input()
                 self._reporter.send("input_audio_buffer.cleared")
             case client.SessionUpdate():
-                self._adopt(self._rules.update(self._session, event.session))
+                self._adopt(rules.update(self._session, event.session))
                 self.audience.send(self.session_event("session.updated"))
             case client.CreateItem():
-                await self._create_item(event)
+                await self._create_item(event, rules)
             case client.RetrieveItem():
                 self._retrieve_item(event.item_id)
             case client.DeleteItem():
-                self._delete_item(event.item_id)
+                self._delete_item(event.item_id, rules)
             case client.TruncateItem():
                 self._truncate_item(event.item_id, int(event.audio_end_ms))
             case client.CreateResponse():
-                await self._create_response(event.response)
+                await self._create_response(event.response, rules)
             case client.CancelResponse():
                 self.engine.cancel(event.response_id)
             case client.ClearOutput():
@@ -211,8 +234,11 @@ class Call:
         self._throttle.take_audio(audio.seconds)
         return await self.engine.transcribe(audio), audio.seconds
 
-    async def _create_item(self, event: client.CreateItem) -> None:
-        message, audio_seconds = await self._items.read(event.item)
+    def _items(self, rules: Rules) -> ItemReader:
+        return ItemReader(rules, self._session, self._conversation, self._transcribe)
+
+    async def _create_item(self, event: client.CreateItem, rules: Rules) -> None:
+        message, audio_seconds = await self._items(rules).read(event.item)
         self.add(message, event.previous_item_id)
         if audio_seconds is not None:
             self._reporter.report(InputTranscribed(message, audio_seconds))
@@ -229,8 +255,9 @@ class Call:
                 item["content"][0]["audio"] = data
         self._reporter.send("conversation.item.retrieved", item=item)
 
-    def _delete_item(self, item_id: str) -> None:
-        self._conversation.get(item_id, "item_delete_invalid_item_id")
+    def _delete_item(self, item_id: str, rules: Rules) -> None:
+        if self._conversation.get(item_id, "item_delete_invalid_item_id").role == "system":
+            rules.require_layer("item_id")
         self._conversation.remove(item_id)
         self.engine.remove(item_id)
         self._adopt(self._session)
@@ -242,11 +269,12 @@ class Call:
         cut = {"item_id": item_id, "content_index": 0, "audio_end_ms": heard_ms}
         self._reporter.send("conversation.item.truncated", **cut)
 
-    async def _create_response(self, overrides: client.ResponseOverrides) -> None:
+    async def _create_response(self, overrides: client.ResponseOverrides, rules: Rules) -> None:
         if self._session.type == "transcription":
             raise ApiError("invalid_value", "A transcription session has no responses.", "type")
-        session = self._rules.update(self._session, overrides.session_changes, "response")
-        history = None if overrides.input is None else await self._items.read_input(overrides.input)
+        session = rules.update(self._session, overrides.session_changes, "response")
+        given = overrides.input
+        history = None if given is None else await self._items(rules).read_input(given)
         notes = self._conversation.notes if history is None else ()
         is_aside = overrides.conversation == "none"
         options = reply_options(self._rules, session, notes, is_aside=is_aside)

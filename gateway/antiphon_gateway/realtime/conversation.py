@@ -24,6 +24,8 @@ class Conversation:
         self._order: list[str] = []
         self._notes: dict[str, Message] = {}
         self._sizes: dict[str, int] = {}
+        """Of each item, by its id. Those that we made count as empty."""
+        self._total_size = 0
 
     @property
     def notes(self) -> tuple[Message, ...]:
@@ -31,16 +33,17 @@ class Conversation:
         return tuple(sorted(self._notes.values(), key=lambda note: note.created_at))
 
     def get(self, item_id: str, code: str = "invalid_value", param: str = "item_id") -> Message:
-        if item_id in self._order and (message := self._find(item_id)):
+        if item_id in self._sizes and (message := self._find(item_id)):
             return message
         raise ApiError(code, f"This call has no item {item_id[:80]!r}.", param)
 
     def previous(self, item_id: str) -> str | None:
-        index = self._order.index(item_id) if item_id in self._order else 0
+        index = self._index(item_id) if item_id in self._sizes else 0
         return self._order[index - 1] if index else None
 
     def append(self, item_id: str) -> None:
         self._order.append(item_id)
+        self._sizes[item_id] = 0
 
     def insert(self, message: Message, previous_item_id: str | None) -> str | None:
         """Place a client's item. Returns the message that it has to precede in the thread."""
@@ -50,13 +53,14 @@ class Conversation:
         if len(self._order) >= MOST_ITEMS or (is_note and len(self._notes) >= MOST_NOTES):
             limits = f"{MOST_ITEMS} items, of which {MOST_NOTES} may be system items"
             raise ApiError("too_many_items", f"A call holds at most {limits}.", "item")
-        if (size := _size_of(message)) + sum(self._sizes.values()) > MOST_MEBIBYTES * MEBIBYTE:
+        if (size := _size_of(message)) + self._total_size > MOST_MEBIBYTES * MEBIBYTE:
             limit = f"A call holds at most {MOST_MEBIBYTES} MiB of items. Delete some first."
             raise ApiError("too_many_items", limit, "item")
         index = self._index_after(previous_item_id)
         later = next(filter(None, map(self._thread.find, self._order[index:])), None)
         self._order.insert(index, message.id)
         self._sizes[message.id] = size
+        self._total_size += size
         if is_note:
             created_at = later.created_at - 1e-6 if later else message.created_at
             self._notes[message.id] = replace(message, created_at=created_at)
@@ -65,15 +69,14 @@ class Conversation:
     def remove(self, item_id: str) -> None:
         self._order.remove(item_id)
         self._notes.pop(item_id, None)
-        self._sizes.pop(item_id, None)
+        self._total_size -= self._sizes.pop(item_id)
 
     def require_unused(self, call_id: str) -> None:
         if any(m.tool_call and m.tool_call.id == call_id for m in self._thread.messages):
             raise ApiError("invalid_value", f"The call id {call_id!r} is taken.", "item.call_id")
 
     def require_waiting(self, call_id: str) -> None:
-        visible = set(self._order)
-        ours = [message for message in self._thread.messages if message.id in visible]
+        ours = [message for message in self._thread.messages if message.id in self._sizes]
         waiting = {m.tool_call.id for m in ours if m.tool_call}
         waiting -= {m.tool_result.call_id for m in ours if m.tool_result}
         if call_id not in waiting:
@@ -83,12 +86,15 @@ class Conversation:
     def _find(self, item_id: str) -> Message | None:
         return self._notes.get(item_id) or self._thread.find(item_id)
 
+    def _index(self, item_id: str) -> int:
+        return next(i for i in reversed(range(len(self._order))) if self._order[i] == item_id)
+
     def _index_after(self, previous_item_id: str | None) -> int:
         if previous_item_id is None:
             return len(self._order)
         if previous_item_id == "root":
             return 0
-        return self._order.index(self.get(previous_item_id, param="previous_item_id").id) + 1
+        return self._index(self.get(previous_item_id, param="previous_item_id").id) + 1
 
 
 def _size_of(message: Message) -> int:

@@ -11,13 +11,17 @@ from ..errors import ApiError, unsupported
 from . import client_events as client
 from .conversation import Conversation
 from .session import Rules
+from .shapes import Session
 
 Transcribe = Callable[[bytes], Awaitable[tuple[str, float]]]
 """Gives the words, and the audio's length."""
 
 
 class ItemReader:
-    def __init__(self, rules: Rules, conversation: Conversation, transcribe: Transcribe) -> None:
+    def __init__(
+        self, rules: Rules, session: Session, conversation: Conversation, transcribe: Transcribe
+    ) -> None:
+        self._tool_names = {tool.name for tool in session.tools}
         self._rules, self._conversation, self._transcribe = rules, conversation, transcribe
 
     async def read(self, item: client.Item) -> tuple[Message, float | None]:
@@ -45,7 +49,8 @@ class ItemReader:
         if isinstance(item, client.MessageItem):
             message, seconds = await self._read_parts(item)
         elif isinstance(item, client.FunctionCallItem):
-            self._rules.require_layer("item.type")
+            if item.name not in self._tool_names:
+                self._rules.require_layer("item.type")
             if self._rules.owns_tool(item.name):  # its result could then be forged
                 raise ApiError("invalid_value", "This is not one of your tools.", "item.name")
             call = ToolCall(item.call_id or new_id("call"), item.name, item.arguments)

@@ -40,17 +40,3 @@ def server_event(kind: str, **fields: object) -> Json:
 
 def error_event(error: ApiError, client_event_id: str | None = None) -> Json:
     return server_event("error", error=error.body | {"event_id": client_event_id})
-
-
-class Audience:
-    """The caller's link, whose events also go to any sidebands."""
-
-    def __init__(self, caller: Link) -> None:
-        self.caller = caller
-        self.watchers: list[Recipient] = []
-
-    def send(self, event: Json) -> None:
-        self.caller.send(event)
-        if event["type"] != "response.output_audio.delta":
-            for watcher in self.watchers:
-                watcher.send(event)

@@ -6,9 +6,10 @@ from antiphon_pipeline import events
 from antiphon_pipeline.options import ReplyOptions
 
 from ..errors import ApiError
+from .audience import Audience
 from .consultation_events import consultation_event
 from .conversation import Conversation, as_item
-from .link import Audience, error_event, server_event
+from .link import error_event, server_event
 from .response import Response, ResponseRequest
 from .shapes import Session
 
@@ -43,14 +44,15 @@ class Reporter:
                 self.send(
                     "input_audio_buffer.committed", item_id=message.id, previous_item_id=previous
                 )
-                self.announce(message)
+                self.announce(message, has_transcript=False)
             case events.InputTranscribed():
                 self._send_transcript(event)
             case events.ReplyStarted(reply_id, options):
                 self._begin_response(reply_id, options)
             case events.InReply(reply_id, part):
                 self._report_response(self._responses[reply_id], part)
-            case events.Failed(code, message):
+            case events.Failed(code, message) if self.session.antiphon.events:
+                # Stock clients hang up at an error. They see the response or transcript fail.
                 self._link.send(error_event(ApiError(code, message, status=500)))
             case events.TurnTimed():
                 self._send_timing(event)
@@ -58,13 +60,13 @@ class Reporter:
                 stage, fields = consultation_event(event)
                 self.send_ours(f"consultation.{stage}", **fields)
 
-    def announce(self, message: Message) -> None:
-        """Tell of an item from the client's side."""
-        previous = self._conversation.previous(message.id)
+    def announce(self, message: Message, *, has_transcript: bool = True) -> None:
+        """Tell of an item from the client's side. A turn's transcript follows once it is stored."""
+        previous, item = self._conversation.previous(message.id), as_item(message)
+        if not has_transcript:
+            item["content"] = [{"type": "input_audio", "transcript": None}]
         for stage in ("added", "done"):
-            self.send(
-                f"conversation.item.{stage}", previous_item_id=previous, item=as_item(message)
-            )
+            self.send(f"conversation.item.{stage}", previous_item_id=previous, item=item)
 
     def send(self, kind: str, **fields: object) -> None:
         self._link.send(server_event(kind, **fields))

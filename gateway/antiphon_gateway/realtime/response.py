@@ -11,8 +11,9 @@ from antiphon_pipeline.events import Outcome
 from antiphon_pipeline.usage import SpeechUsage
 
 from ..errors import Json
+from .audience import Audience
 from .conversation import Conversation, as_item
-from .link import Audience, server_event
+from .link import server_event
 from .shapes import Session
 
 STATUS_AND_REASON = {

@@ -32,6 +32,7 @@ class Expiry(Shape):
 class Binding(Shape):
     thread_id: Id | None = None
     state: Json = {}
+    client_layer: bool = False
     direct: bool = False
 
 
@@ -72,8 +73,15 @@ def secret_routes(gateway: Gateway) -> APIRouter:
             return await _mint_upstream(gateway, rules.agent, asked)
         thread_id, state = asked.antiphon.thread_id, asked.antiphon.state
         session = rules.update(rules.first_session(thread_id), asked.session)
+        if asked.antiphon.client_layer:
+            rules.require_layer("antiphon.client_layer")
         grant = Grant(
-            rules.agent.name, thread_id, state, asked.session, key_digest=operator.key_digest
+            rules.agent.name,
+            thread_id,
+            state,
+            asked.session,
+            key_digest=operator.key_digest,
+            client_layer=asked.antiphon.client_layer,
         )
         secret, expires_at = await gateway.auth.mint(grant, asked.expires_after.seconds)
         described = describe(session, new_id("sess"), expires_at)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from antiphon_agents import Agent, Message
 from antiphon_agents.briefing import Layer
@@ -12,9 +12,17 @@ from antiphon_agents.tools.handoff import reachable
 from antiphon_pipeline.options import CallOptions, ReplyOptions, TurnDetection
 
 from ..errors import ApiError, Json, validate
-from .shapes import SWITCHED_OFF_BY_NULL, NamedTool, SemanticVad, ServerVad, Session, Transcription
+from .shapes import (
+    SWITCHED_OFF_BY_NULL,
+    NamedTool,
+    OperatorLayer,
+    SemanticVad,
+    ServerVad,
+    Session,
+    Transcription,
+)
 
-SET_BY_SERVER = ("id", "object", "expires_at")
+SET_BY_SERVER = ("id", "object", "expires_at", "operator_layer")
 
 
 def names_no_agent(model: str | None) -> bool:
@@ -32,6 +40,14 @@ class Rules:
     """The agent's own, if it has one."""
     is_our_own: bool = False
     """The client is a part of the gateway, as on the phone."""
+    is_operator: bool = True
+    """The client has a key, and not a secret."""
+    may_add_layer: bool = False
+    """Whoever minted its secret lets it add instructions and tools."""
+
+    @property
+    def for_operator(self) -> Self:
+        return replace(self, is_operator=True)
 
     def first_session(self, thread_id: str | None) -> Session:
         output = {"voice": self.default_voice}
@@ -45,6 +61,7 @@ class Rules:
         wanted = validate(Session, merged, where)
         self._check(session, wanted, where)
         settled: Json = {"model": self.agent.name}
+        settled |= self._layer(session, wanted, changes.keys(), where)
         if self.agent.voice:
             settled["audio"] = {"output": {"voice": self.default_voice}}
         return validate(Session, _merge(wanted.model_dump(), settled), where)
@@ -55,7 +72,33 @@ class Rules:
     def require_layer(self, param: str) -> None:
         if not (self.agent.client_layer or self.is_our_own):
             message = "This agent takes no instructions or tools from its clients."
-            raise ApiError("invalid_value", message, param)
+        elif not (self.is_operator or self.may_add_layer):
+            message = (
+                "This client secret may not add instructions or tools. "
+                "Mint it with them, or with antiphon.client_layer."
+            )
+        else:
+            return
+        raise ApiError("invalid_value", message, param)
+
+    def _layer(self, session: Session, wanted: Session, named: Collection[str], where: str) -> Json:
+        """A client may always repeat what is there, as SDKs do with every update."""
+        if wanted.instructions not in ("", session.instructions):
+            self.require_layer(f"{where}.instructions")
+        if {tool.name for tool in wanted.tools} - {tool.name for tool in session.tools}:
+            self.require_layer(f"{where}.tools")
+        standing = session.operator_layer
+        if self.is_operator:
+            fields = (name for name in OperatorLayer.model_fields if name in named)
+            standing = standing.model_copy(update={name: getattr(wanted, name) for name in fields})
+        elif not self.may_add_layer:
+            wanted = session
+        tools = {tool.name: tool for tool in (*wanted.tools, *standing.tools)}
+        return {
+            "operator_layer": standing,
+            "instructions": wanted.instructions or standing.instructions,
+            "tools": list(tools.values()),
+        }
 
     def _check(self, session: Session, wanted: Session, where: str) -> None:
         def refuse(param: str, message: str) -> ApiError:
@@ -69,11 +112,11 @@ class Rules:
             raise refuse("antiphon.thread_id", "The thread of a call cannot change.")
         if not self.agent.voice:
             check_voice(wanted.audio.output.voice, self.voices, f"{where}.audio.output.voice")
-        choice = wanted.tool_choice
-        if isinstance(choice, NamedTool) and choice.name not in {t.name for t in wanted.tools}:
+        choice, tools = wanted.tool_choice, (*wanted.tools, *session.operator_layer.tools)
+        if self.is_operator:
+            tools = tuple(wanted.tools)
+        if isinstance(choice, NamedTool) and choice.name not in {tool.name for tool in tools}:
             raise refuse("tool_choice", f"{choice.name!r} is not one of your tools.")
-        if wanted.instructions or wanted.tools:
-            self.require_layer(f"{where}.{'instructions' if wanted.instructions else 'tools'}")
 
 
 def check_voice(name: str | None, voices: Collection[str], param: str) -> None:
@@ -125,8 +168,9 @@ def reply_options(
 ) -> ReplyOptions:
     tools = {t.name: ToolSpec(t.name, t.description, t.parameters) for t in session.tools}
     choice, limit = session.tool_choice, session.max_output_tokens
+    instructions = dict.fromkeys([session.operator_layer.instructions, session.instructions])
     layer = Layer(
-        session.instructions,
+        "\n\n".join(filter(None, instructions)),
         tuple(tools.values()),
         tools[choice.name] if isinstance(choice, NamedTool) else choice,
         notes,

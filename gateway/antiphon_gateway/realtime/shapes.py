@@ -143,6 +143,13 @@ class Additions(Shape):
     events: bool = False
 
 
+class OperatorLayer(Shape):
+    """What the operator's side has set, by minting or with a key. A caller cannot take it away."""
+
+    instructions: str = ""
+    tools: list[FunctionTool] = []
+
+
 class Session(Shape):
     type: Literal["realtime", "transcription"] = "realtime"
     model: str | None = None
@@ -159,6 +166,7 @@ class Session(Shape):
     include: Annotated[None, refused("log probabilities")] = None
     prompt: Annotated[None, refused("stored prompts")] = None
     antiphon: Additions = Additions()
+    operator_layer: OperatorLayer = Field(OperatorLayer(), exclude=True)
 
     @pydantic.field_validator("tools")
     @classmethod

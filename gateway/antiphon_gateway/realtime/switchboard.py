@@ -8,7 +8,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 
 from antiphon_agents import StorageError, Thread
-from antiphon_agents.thread import RETRY_SECONDS
+from antiphon_agents.storage.write_queue import RETRY_SECONDS
 
 from ..background import Background
 from ..calls.clerk import Clerk

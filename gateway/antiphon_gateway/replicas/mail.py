@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from antiphon_agents import StorageError
 from antiphon_agents.storage.database import Database
-from antiphon_agents.thread import RETRY_SECONDS
+from antiphon_agents.storage.write_queue import RETRY_SECONDS
 
 from ..errors import Json
 from ..tables import letters, replicas
