@@ -42,6 +42,8 @@ class Grant:
     """Of the named key that this is, or that minted it."""
     client_layer: bool = False
     """Whether a secret's holder may add instructions and tools."""
+    error_details: bool = False
+    """Whether a secret's holder is told why a model failed."""
     id: str = ""
     """A secret's digest, or a phone call's id."""
 

@@ -152,8 +152,12 @@ class Gateway:
             message = f"There is no agent {name[:80]!r}. 'model' may be: {', '.join(allowed)}."
             raise ApiError("model_not_found", message, "model", 404)
         await self.ready()
-        rules = self.engines.rules(self.agents[name])
-        return replace(rules, is_operator=grant.is_operator, may_add_layer=grant.client_layer)
+        return replace(
+            self.engines.rules(self.agents[name]),
+            is_operator=grant.is_operator,
+            may_add_layer=grant.client_layer,
+            sees_errors=grant.is_operator or grant.error_details,
+        )
 
     async def _load(self) -> None:
         self.runtime.activate()

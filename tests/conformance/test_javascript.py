@@ -18,7 +18,11 @@ async def setting(gateway, url):
     needs.node_file(BUNDLE)
     words = "hello weather story stop billing".split()
     sounds = {word: base64.b64encode(speech(word).samples).decode() for word in words}
-    return {"url": url, "apiKey": await gateway.mint(), "sounds": sounds}
+    return {
+        "url": url,
+        "apiKey": await gateway.mint(antiphon={"client_layer": True}),
+        "sounds": sounds,
+    }
 
 
 def check(outcome):

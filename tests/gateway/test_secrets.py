@@ -181,13 +181,14 @@ async def test_a_hand_off_on_the_bridge_takes_the_layer_back_from_upstream():
         assert len(upstream.session.all("conversation.item.delete")) == 1
 
 
-@pytest.mark.parametrize("holder", ["visitor", "secret", "key"])
+@pytest.mark.parametrize("holder", ["visitor", "secret", "developer", "key"])
 async def test_only_the_log_and_holders_of_a_key_get_a_failures_details(holder, caplog):
     model = FakeModel(ModelError("acme:large said: out of memory"))
     async with open_gateway(Agent("a", model=model, public=Public("*"))) as client:
         page = {"credential": None, "headers": {"Origin": "https://shop.example"}}
         visit = await client.request("POST", "/v1/realtime/public_secrets", **page)
         credentials = {"visitor": visit.json()["value"], "secret": await client.mint(), "key": KEY}
+        credentials["developer"] = await client.mint(antiphon={"error_details": True})
         async with client.call(credentials[holder], "events=true") as caller:
             call_id = (await caller.next("antiphon.call.started"))["call_id"]
             async with client.call(KEY, f"call_id={call_id}") as sideband:
@@ -195,4 +196,6 @@ async def test_only_the_log_and_holders_of_a_key_get_a_failures_details(holder, 
                 await ask(caller)
                 assert "acme" in repr(await sideband.next("response.done", muted=True))
     assert caller.statuses == ["failed"] and caller.errors[0]["code"] == "model_failed"
-    assert ("acme" in repr(caller.events)) == (holder == "key") and "acme" in caplog.text
+    assert ("acme" in repr(caller.events)) == (
+        holder in ("developer", "key")
+    ) and "acme" in caplog.text

@@ -75,7 +75,9 @@ async def test_a_multipart_offer_brings_its_session_and_video_is_declined():
     model, session = FakeModel(), {"type": "realtime", "instructions": "Be brief."}
     async with (
         open_gateway(Agent("helper", model=model)) as client,
-        webrtc_call(client, await client.mint(), session=session, video=True) as caller,
+        webrtc_call(
+            client, await client.mint(antiphon={"client_layer": True}), session=session, video=True
+        ) as caller,
     ):
         await caller.say("Good day.")
         await caller.next("output_audio_buffer.stopped")
@@ -161,7 +163,7 @@ async def test_t5_a_provider_that_fails_is_named_and_the_next_turn_works(fault, 
         assert await caller.reply() == "Sorry."
         await caller.write("Again")
         assert await caller.reply() == "Fine."
-    assert words in caller.errors[0]["message"]
+    assert words in caller.failures[0]["message"] and not caller.errors
 
 
 async def test_the_app_can_be_mounted_in_another(monkeypatch):

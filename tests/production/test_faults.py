@@ -217,7 +217,7 @@ async def test_the_turn_is_kept_and_the_next_is_answered_when_a_provider_stalls(
         line.speech.default_voice.seconds = FOREVER if stalls == "voice" else 0.05
         await line.say("hello there")
         await line.reply()
-        assert line.statuses == ["failed"] and len(line.errors) == 1
+        assert line.statuses == ["failed"] and len(line.failures) == 1
         line.speech.default_voice.seconds = 0.05
         await line.say("one two")
         assert await line.reply() == "Fine."
@@ -229,6 +229,7 @@ async def test_the_turn_is_kept_and_the_next_is_answered_when_a_provider_stalls(
 @pytest.mark.virtual_time
 async def test_a_transcriber_that_stalls_is_reported_and_the_next_turn_is_heard():
     async with open_line("Fine.") as line:
+        await line.update(antiphon={"events": True})
         line.speech.transcriber.seconds = FOREVER
         await line.say("hello there")
         assert (await line.next("error"))["error"]["code"] == "transcription_failed"

@@ -97,6 +97,12 @@ class Caller:
         return [event["error"] for event in self.all("error")]
 
     @property
+    def failures(self):
+        """Of responses and of transcripts, in order."""
+        ended = (event.get("response", {}).get("status_details") or event for event in self.events)
+        return [each["error"] for each in ended if each["type"].endswith("failed")]
+
+    @property
     def turns(self):
         return [event["transcript"] for event in self.all(TRANSCRIBED)]
 

@@ -300,7 +300,7 @@ async def test_a_site_gives_its_own_secrets_and_tools():
 
         @site.post("/secret")
         async def secret():
-            return {"value": await client.mint()}
+            return {"value": await client.mint(antiphon={"client_layer": True})}
 
         async with in_call(client, "secret-url=/secret", tools, app=site) as page:
             page.on("request", lambda request: sent.append(str(request.headers)))

@@ -7,6 +7,7 @@ from antiphon_agents import Thread
 
 from ..errors import Json
 from .link import Link, Recipient
+from .session import Rules
 
 AUDIO = "response.output_audio.delta"
 TRANSCRIPT_EVENTS = {
@@ -25,20 +26,18 @@ PLAIN_FAILURE = "The agent could not answer. Please try again."
 class Audience:
     """The caller's link, whose events also go to any sidebands."""
 
-    def __init__(
-        self, caller: Link, thread: Thread, *, is_operator: bool, is_our_own: bool
-    ) -> None:
+    def __init__(self, caller: Link, thread: Thread, rules: Rules) -> None:
         """A link of our own, as on the phone, has nobody to acknowledge to and never waits."""
         self.caller = caller
         self.watchers: list[Recipient] = []
-        self._writes, self._is_operator, self._is_our_own = thread.writes, is_operator, is_our_own
+        self._writes, self._rules = thread.writes, rules
         self._held: deque[Json] = deque()
         self._closing_events_held = 0
         self._releasing: asyncio.Task[None] | None = None
 
     def send(self, event: Json) -> None:
         kind = event["type"]
-        if self._is_our_own:
+        if self._rules.is_our_own:
             self.caller.send(event)
         acknowledges = kind in TRANSCRIPT_EVENTS or kind in CLOSING_EVENTS
         if self._closing_events_held or (
@@ -69,8 +68,8 @@ class Audience:
                 self._deliver(event)
 
     def _deliver(self, event: Json) -> None:
-        if not self._is_our_own:
-            self.caller.send(event if self._is_operator else _without_details(event))
+        if not self._rules.is_our_own:
+            self.caller.send(event if self._rules.sees_errors else _without_details(event))
         if event["type"] != AUDIO:
             for watcher in self.watchers:
                 watcher.send(event)

@@ -44,9 +44,7 @@ class Call:
     ) -> None:
         self.id, self.session_id, self.record = record.id, record.session_id, record
         self.agent, self.thread = rules.agent, thread
-        self.audience = Audience(
-            link, thread, is_operator=rules.is_operator, is_our_own=rules.is_our_own
-        )
+        self.audience = Audience(link, thread, rules)
         self.setup_failure: ApiError | None = None
         """With one, the call only apologises, and then ends with it."""
         self.has_begun, self.has_ended = asyncio.Event(), asyncio.Event()

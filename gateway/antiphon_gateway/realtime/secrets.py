@@ -33,6 +33,7 @@ class Binding(Shape):
     thread_id: Id | None = None
     state: Json = {}
     client_layer: bool = False
+    error_details: bool = False
     direct: bool = False
 
 
@@ -82,6 +83,7 @@ def secret_routes(gateway: Gateway) -> APIRouter:
             asked.session,
             key_digest=operator.key_digest,
             client_layer=asked.antiphon.client_layer,
+            error_details=asked.antiphon.error_details,
         )
         secret, expires_at = await gateway.auth.mint(grant, asked.expires_after.seconds)
         described = describe(session, new_id("sess"), expires_at)

@@ -44,6 +44,8 @@ class Rules:
     """The client has a key, and not a secret."""
     may_add_layer: bool = False
     """Whoever minted its secret lets it add instructions and tools."""
+    sees_errors: bool = True
+    """It is told why a model failed."""
 
     @property
     def for_operator(self) -> Self:

@@ -34,7 +34,12 @@ export const post = (route, body) => request(route, { method: "POST", body });
 
 // Not the key itself: a WebSocket carries it as a subprotocol, which cannot hold a "/" or a "=".
 export const secretFor = (model) => async () =>
-  (await read("v1/realtime/client_secrets", { method: "POST", body: { session: { model } } })).value;
+  (
+    await read("v1/realtime/client_secrets", {
+      method: "POST",
+      body: { session: { model }, antiphon: { error_details: true } },
+    })
+  ).value;
 
 // Runs `step` until it gives false or the view is left. A hidden tab asks for nothing.
 export async function poll(signal, step) {
