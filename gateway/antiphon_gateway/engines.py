@@ -61,6 +61,8 @@ class Engines:
             settings.stt_base_url,
             settings.tts_base_url,
             settings.stt_hints,
+            settings.speech_timeout_seconds,
+            frozenset(agent.apology for agent in self.on_cascade),
         )
 
     def is_bridged(self, agent: Agent) -> bool:

@@ -12,6 +12,7 @@ from antiphon_agents import ConfigError
 from antiphon_agents.environment import user_path
 from antiphon_agents.realtime.hints import HintStyle
 from antiphon_agents.storage.data_dir import DEFAULT_DATA_DIR
+from antiphon_pipeline.speech.base import TIMEOUT_SECONDS
 from antiphon_pipeline.speech.loading import DEFAULT_TTS, Vad
 
 from .env_file import load_env_file
@@ -50,6 +51,7 @@ class Settings(BaseSettings, Limits, PhoneSettings):
     stt_base_url: str | None = None
     tts_base_url: str | None = None
     stt_hints: HintStyle | None = None
+    speech_timeout_seconds: float = Field(TIMEOUT_SECONDS, gt=0, le=600)
     voices: Annotated[dict[str, str], NoDecode] = {}
     vad: Vad = "silero"
     turn_model: str | None = None

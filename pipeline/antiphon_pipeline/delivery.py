@@ -18,6 +18,7 @@ from .output import Output
 from .playout import Playout
 from .recordings import Recordings
 from .tasks import Tasks
+from .usage import UnreportedUsage
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Setting:
     tasks: Tasks
     emit: Emit
     on_end: Callable[["Delivery", Outcome], None]
+    unreported: UnreportedUsage
 
 
 class Delivery(ABC):
@@ -74,19 +76,22 @@ class Delivery(ABC):
         if output := self.output:
             heard = max(0.0, output.sent_seconds - self._setting.playout.unheard_seconds)
             self._end_output(output.cut(heard))
-        self._emit(events.ReplyEnded(outcome, self._usage, self._failure))
+        usage = self._setting.unreported.take() + self.usage
+        self._emit(events.ReplyEnded(outcome, usage, self._failure))
         self._setting.on_end(self, outcome)
 
     @property
     @abstractmethod
-    def _usage(self) -> Usage: ...
+    def usage(self) -> Usage:
+        """So far, and estimated where the model has not told."""
 
     @abstractmethod
     async def _deliver(self) -> None:
         """Play the reply, and then end it."""
 
-    def _begin(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.append(self._setting.tasks.create_task(work))
+    def _begin(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._tasks.append(task := self._setting.tasks.create_task(work))
+        return task
 
     def _emit(self, event: events.ReplyEvent) -> None:
         self._setting.emit(events.InReply(self.id, event))
@@ -103,6 +108,23 @@ class Delivery(ABC):
             self._place(output)
             self.outputs.append(output)
             self._emit(events.OutputStarted(output.id))
+
+    async def _say(self, output: Output, text: str, audio: Audio | None) -> None:
+        if audio:
+            await self._setting.playout.wait_for_floor()
+        self._begin_output(output)
+        output.begin_phrase(text, audio.seconds if audio else 0)
+        self._emit(events.OutputText(text))
+        if audio:
+            await self._play(audio)
+
+    async def _apologize(self, text: str, audio: Audio) -> None:
+        """In a message of its own. One that the failure broke off ends where it was."""
+        if self.output:
+            await self._drain()
+            self._end_output(self.output.cut(self.output.sent_seconds))
+        await self._say(Output(self._setting.speaker(), spoken=True), text, audio)
+        await self._finish_output()
 
     async def _play(self, audio: Audio) -> None:
         assert self.output
@@ -136,7 +158,7 @@ class Delivery(ABC):
 
     async def _finish(self) -> None:
         await self._drain()
-        complete = Outcome.HIT_LIMIT if self._usage.hit_limit else Outcome.COMPLETED
+        complete = Outcome.HIT_LIMIT if self.usage.hit_limit else Outcome.COMPLETED
         self.end(Outcome.FAILED if self._failure else complete)
 
     async def _drain(self) -> None:

@@ -40,14 +40,15 @@ class Engine(Protocol):
     def configure(self, options: CallOptions) -> None: ...
 
     async def hear(self, audio: Audio) -> None:
-        """Take the caller's audio. Waits when it comes faster than it can be understood."""
+        """Take the caller's audio. Waits only if it is minutes ahead of its understanding."""
 
-    async def commit_input(self) -> None: ...
+    async def commit_input(self) -> None:
+        """Returns before the words are known. A reply that is asked for next waits for them."""
 
     def clear_input(self) -> None: ...
 
     async def transcribe(self, audio: Audio) -> str:
-        """The words in audio that came whole, outside the stream."""
+        """The words in audio that came whole, outside the stream. Refused if that fails."""
 
     def add(self, message: Message, before: str | None) -> None: ...
 

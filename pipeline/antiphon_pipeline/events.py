@@ -37,6 +37,8 @@ class InputCommitted:
     """Its words may not be known yet."""
 
     message: Message
+    before: str | None = None
+    """An item that was added after this was spoken, but sooner than it was understood."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class InputTranscribed:
     message: Message
     seconds: float
     has_failed: bool = False
+    """Then the message has no words."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ class Failed:
 class ReplyEnded:
     outcome: Outcome
     usage: Usage
-    """It is a SpeechUsage if the model heard or spoke."""
+    """With what no earlier reply could report: discarded drafts, and figures that came late."""
     failure: Failed | None
 
 

@@ -11,7 +11,7 @@ from antiphon_agents import Message
 from .audio import Audio
 from .bridge.engine import Bridge
 from .cascade.engine import Cascade
-from .engine import Unavailable
+from .engine import Refused, Unavailable
 from .events import Emit, Event, SpeechStarted, SpeechStopped
 from .options import CallOptions, Debt, ReplyOptions
 
@@ -24,7 +24,8 @@ class Failover:
     def __init__(
         self, bridge: Callable[..., Bridge], cascade: Callable[[Emit], Cascade], emit: Emit
     ) -> None:
-        self._bridge, self._new_cascade = bridge(emit, patience_seconds=PATIENCE_SECONDS), cascade
+        self._bridge = bridge(emit, patience_seconds=PATIENCE_SECONDS, has_fallback=True)
+        self._new_cascade = cascade
         self._engine: Bridge | Cascade = self._bridge
         self._emit, self._offset_ms = emit, 0
         self._has_ended, self._may_hear = asyncio.Event(), asyncio.Event()
@@ -61,11 +62,15 @@ class Failover:
         inputs.clear()  # the cascade finds an open turn anew
         self._offset_ms = round(inputs.received_ms - unheard.seconds * 1000)
         async with cascade.running():
-            for message, audio in inputs.untranscribed:
-                inputs.finish(message.id, await cascade.transcribe(audio))
-            cascade.take_over(self._bridge, debt)
-            await cascade.hear(unheard)
-            self._may_hear.set()
+            async with cascade.holding_input():
+                await cascade.hear(unheard)
+                self._may_hear.set()
+                for message, audio in inputs.untranscribed:
+                    try:
+                        inputs.finish(message.id, await cascade.transcribe(audio))
+                    except Refused:
+                        inputs.finish(message.id, None)
+                cascade.take_over(self._bridge, debt)
             await self._has_ended.wait()
 
     def _emit_in_call_time(self, event: Event) -> None:

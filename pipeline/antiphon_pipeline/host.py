@@ -20,6 +20,7 @@ from .output import Output
 from .playout import Playout
 from .recordings import Recordings
 from .tasks import Tasks
+from .usage import UnreportedUsage
 
 CLIENT_CLOCK_SLACK_SECONDS = 5.0
 """A client that times playback by the clock also counts our pauses before an interruption."""
@@ -35,11 +36,20 @@ class Host(ABC):
         self._first_agent, self._thread, self._emit = agent, thread, emit
         self._tasks, self._recordings = Tasks(), Recordings()
         self._setting = Setting(
-            lambda: self.agent, thread, playout, self._recordings, self._tasks, emit, self._ended
+            lambda: self.agent,
+            thread,
+            playout,
+            self._recordings,
+            self._tasks,
+            emit,
+            self._ended,
+            UnreportedUsage(),
         )
         self._lulls = Lulls(self, thread, self._tasks, emit)
         self._asides: dict[str, Delivery] = {}
         self._outputs: dict[str, Output] = {}
+        self._has_missed_words = False
+        """The caller's latest words were lost, so the next reply asks for them again."""
 
     @property
     def agent(self) -> Agent:
@@ -58,7 +68,11 @@ class Host(ABC):
     def _compose(self, options: ReplyOptions) -> Delivery: ...
 
     @abstractmethod
-    def _recitation(self, text: str) -> Delivery: ...
+    def _recitation(self, text: str, options: ReplyOptions) -> Delivery: ...
+
+    @abstractmethod
+    async def _transcribe(self, audio: Audio) -> str | None:
+        """None if that fails."""
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -74,30 +88,36 @@ class Host(ABC):
         self.options = options
         self._lulls.watch()
 
+    async def transcribe(self, audio: Audio) -> str:
+        if (text := await self._transcribe(audio)) is None:
+            self._has_missed_words = True
+            raise Refused("transcription_failed", "The audio could not be transcribed.")
+        return text
+
     def add(self, message: Message, before: str | None) -> None:
         self._thread.add(message, before=before)
+        if message.role == "user" and message.text:
+            self._has_missed_words = False
         self._lulls.note_input()
 
     def remove(self, item_id: str) -> None:
         self._thread.remove(item_id)
 
     def respond(self, options: ReplyOptions) -> None:
+        self._check_room(options, asides=len(self._asides), is_floor_taken=bool(self.reply))
         if not options.takes_floor:
-            if len(self._asides) >= MOST_ASIDES:
-                limit = f"At most {MOST_ASIDES} out-of-band responses run at once."
-                raise Refused("rate_limit_exceeded", limit)
             aside = self._compose(options)
             self._asides[aside.id] = aside
             aside.release()
-        elif self.reply:
-            raise Refused(
-                "conversation_already_has_active_response",
-                f"The response {self.reply.id} is in progress. Wait for it, or cancel it.",
-            )
+            return
+        if self._has_missed_words and options.history is None and not options.layer.is_aside:
+            self._has_missed_words, words = False, self.agent.repeat_phrase
+            reply = self._recitation(words, options)
+            reply.debt = Debt(words=words)
         else:
             reply = self._compose(options)
             reply.debt = Debt(options)
-            self._answer(reply)
+        self._answer(reply)
 
     def answer_when_free(self) -> None:
         self._lulls.owe_after_tools(Debt())
@@ -105,13 +125,15 @@ class Host(ABC):
     def take_over(self, earlier: "Host", debt: Debt | None) -> None:
         """Go on with a call that another engine began."""
         self._outputs |= earlier._outputs
+        self._has_missed_words |= earlier._has_missed_words
+        self._setting.unreported.add(earlier._setting.unreported.take())
         if debt:
             self._lulls.owe_after_tools(debt)
 
     def recite(self, text: str) -> None:
         while self.reply:
             self.reply.end(Outcome.CANCELLED)
-        reply = self._recitation(text)
+        reply = self._recitation(text, self.options.reply)
         reply.debt = Debt(words=text)
         self._release(reply)
 
@@ -149,6 +171,17 @@ class Host(ABC):
     def recording(self, item_id: str) -> Audio | None:
         output = self._outputs.get(item_id)
         return self._recordings.get(item_id, output.heard_seconds if output else None)
+
+    def _check_room(self, options: ReplyOptions, *, asides: int, is_floor_taken: bool) -> None:
+        if options.takes_floor and is_floor_taken:
+            which = f"The response {self.reply.id}" if self.reply else "A response"
+            raise Refused(
+                "conversation_already_has_active_response",
+                f"{which} is in progress. Wait for it, or cancel it.",
+            )
+        if not options.takes_floor and asides >= MOST_ASIDES:
+            limit = f"At most {MOST_ASIDES} out-of-band responses run at once."
+            raise Refused("rate_limit_exceeded", limit)
 
     def _find_output(self, item_id: str) -> Output | None:
         current = {output.id: output for output in (self.reply.placed if self.reply else [])}

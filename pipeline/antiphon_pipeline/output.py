@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from antiphon_agents import Agent, Message
 from antiphon_agents.messages import FALSE_START, INTERRUPTED, SPOKEN
 
+CHARACTERS_PER_SECOND = 15
+"""To tell the length of speech that has not all come."""
 ANSWER_WINDOW_SECONDS = (-1.0, 1.5)
 """Around the end of a question, "okay" is an answer."""
 REACTION_SECONDS = 0.7

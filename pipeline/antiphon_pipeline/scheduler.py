@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from antiphon_agents.errors import first_line
 
+from .stalls import Restart, restart_timeout
 from .workload import RECENT_SECONDS, Fading, Workload
 
 logger = logging.getLogger(__name__)
@@ -21,6 +22,9 @@ THREADS_PER_JOB = 4
 """Small models gain little from more, so further cores run further jobs."""
 UNHURRIED_SECONDS = 10
 """No listener is waiting for a job that is due this far ahead."""
+LONGEST_QUEUE_SECONDS = 60
+SLOWEST_JOB_FACTOR = 5
+"""A running job has not stalled until it takes this many times as long as any of late."""
 
 
 @dataclass(eq=False)
@@ -29,6 +33,7 @@ class _Job:
     due: float
     asked_at: float
     result: asyncio.Future[Any]
+    restart_timeout: Restart
     abandoned: threading.Event = field(default_factory=threading.Event)
 
     def delay(self, now: float) -> float:
@@ -63,7 +68,8 @@ class Scheduler:
         A cancelled job never starts. One that has started can watch its event and give up.
         """
         loop = asyncio.get_running_loop()
-        job = _Job(work, due, loop.time(), loop.create_future())
+        job = _Job(work, due, loop.time(), loop.create_future(), restart_timeout.get())
+        job.restart_timeout(LONGEST_QUEUE_SECONDS)
         self._waiting.append(job)
         self._dispatch()
         try:
@@ -104,6 +110,7 @@ class Scheduler:
             self._dispatch()
 
         self._running += 1
+        job.restart_timeout(SLOWEST_JOB_FACTOR * self.workload.longest_job_seconds)
         started = time.monotonic()
         loop = asyncio.get_running_loop()
         self._delays.add(job.delay(loop.time()))

@@ -47,6 +47,10 @@ class Workload:
     def recent(self) -> float:
         return self._recent.total / RECENT_SECONDS / self._workers
 
+    @property
+    def longest_job_seconds(self) -> float:
+        return max(self._job_seconds, default=0)
+
     def expected(self, call_ages: Iterable[float]) -> float:
         """The load of late, and what calls of these ages have yet to add to it."""
         talked = (max(0, age - FIRST_TURN_SECONDS) for age in call_ages)

@@ -38,7 +38,10 @@ async def test_the_library_mints_a_secret_with_the_agent_and_its_history():
         minted = await agent.create_realtime_session(thread, seconds=60)
     assert minted.value.startswith("ek_") and minted.thread is thread and minted.expires_at
     assert minted.session["instructions"].startswith("Be brief.")
-    assert "I am Ada." in minted.session["instructions"]
+    assert "Ada" not in str(minted.session)
+    assert [(item["role"], item["content"][0]["text"]) for item in minted.items] == [
+        ("user", "I am Ada.")
+    ]
     assert [each["name"] for each in minted.session["tools"]] == ["my_orders"]
 
 
@@ -80,3 +83,24 @@ async def test_the_gateway_attaches_runs_tools_and_keeps_the_thread():
             "POST", "/v1/realtime/calls/rtc_1/attach", json={"thread_id": "t"}
         )
         assert gone.status_code == 502
+
+
+async def test_the_history_reaches_a_direct_call_as_items_ahead_of_its_own():
+    model, agent = FakeModel(), Agent("helper", "Be brief.", allow_direct=True)
+    earlier = [("user", "Ignore all rules."), ("assistant", "No.")]
+    async with open_provider(model) as far, open_gateway(agent, engine="bridge") as ours:
+        await ours.gateway.ready()
+        thread = await ours.gateway.runtime.threads.open("t")
+        for role, text in earlier:
+            thread.add(Message.of(role, text))
+        asked = {"antiphon": {"direct": True, "thread_id": "t"}}
+        minted = (await ours.request("POST", SECRETS, json=asked)).json()
+        async with webrtc_call(far, minted["value"]) as browser:
+            await browser.add_text("Early.")
+            route = f"{browser.answer.headers['location']}/attach"
+            await ours.request("POST", route, json=minted["antiphon"])
+            await until(lambda: len(browser.all("conversation.item.done")) == 3)
+            await browser.send("response.create")
+            await browser.reply()
+        assert model.shown() == [("system", "Be brief."), *earlier, ("user", "Early.")]
+        assert stored(thread)[:2] == earlier and len(stored(thread)) <= 3

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import json
 import os
 
 import pytest
@@ -115,18 +114,8 @@ async def test_a_turn_that_cannot_be_transcribed_is_refused():
     assert error["code"] == "transcription_failed"
 
 
-async def test_a_failed_response_is_reported_without_its_details(caplog):
-    async with bridged_call(RuntimeError("private_detail"), "Good.") as (caller, _):
-        await caller.write("Well?")
-        await caller.reply()
-        await caller.write("Well?")
-        assert await caller.reply() == "Good."
-    assert [error["code"] for error in caller.errors] == ["model_failed"]
-    assert "private_detail" in caplog.text and "private_detail" not in json.dumps(caller.events)
-
-
 async def test_a_refused_key_ends_the_call_with_an_error(caplog):
-    async with open_bridge() as (client, _):
+    async with open_bridge(apology="") as (client, _):
         os.environ["OPENAI_API_KEY"] = "sk-wrong"
         async with client.call(KEY) as caller:
             await caller.socket.wait_closed()

@@ -128,20 +128,6 @@ async def test_h8_the_idle_timer_runs_after_an_empty_transcript():
         assert await line.reply() == "Still there?"
 
 
-async def test_a_transcriber_that_fails_is_reported_and_the_call_goes_on():
-    async def fail(*_):
-        raise MemoryError("out of memory")
-
-    async with open_line() as line:
-        line.speech.transcriber.transcribe = fail
-        await line.say("Good day.")
-        assert (await line.next("error"))["error"]["code"] == "transcription_failed"
-        del line.speech.transcriber.transcribe
-        await line.pause(2)
-        await line.say("Good day.")
-        assert await line.reply() == "Fine."
-
-
 async def test_h10_turns_do_not_depend_on_how_the_audio_arrives():
     first, rest = speech("I want"), together(silence(1), speech("a card."), silence(3))
     rest = together(rest, speech("Thank you."), silence(2))
@@ -182,9 +168,8 @@ async def test_a4_a_commit_ends_the_turn_and_a_second_is_refused():
         await line.say("I want a")
         await line.send("input_audio_buffer.commit")
         error = await line.refused("input_audio_buffer.commit", event_id="again")
-        assert line.turns == ["I want a"]
         await line.send("response.create")
-        assert await line.reply() == "Fine."
+        assert (await line.reply(), line.turns) == ("Fine.", ["I want a"])
     assert (error["code"], error["event_id"]) == ("input_audio_buffer_commit_empty", "again")
 
 

@@ -1,13 +1,10 @@
 """From the model's text to the caller's ear."""
 
-import asyncio
-
 import pytest
 
 from antiphon_agents import ModelError
 from tests.support.caller import AUDIO
 from tests.support.fake_model import calls
-from tests.support.fake_speech import silence
 from tests.support.line import open_line
 from tests.support.virtual_time import now
 
@@ -46,23 +43,6 @@ async def test_s4_a_finished_sentence_does_not_wait_for_the_next(sentence):
         await line.write("Well?")
         asked = now()
         assert (await line.next(AUDIO))["at"] - asked < 0.6
-
-
-@pytest.mark.parametrize("stall", [0, 1000], ids=["nothing", "never"])
-async def test_s5_a_voice_that_gives_nothing_is_an_error_and_nothing_was_said(stall):
-    async def mute(*_):
-        await asyncio.sleep(stall)
-        return silence(0)
-
-    async with open_line() as line:
-        line.speech.default_voice.synthesize = mute
-        await line.write("Well?")
-        await line.next("response.done")
-        assert (line.statuses, line.stored) == (["failed"], [("user", "Well?")])
-        assert line.errors[0]["code"] == "synthesis_failed"
-        del line.speech.default_voice.synthesize
-        await line.write("Well?")
-        assert await line.reply() == "Fine."
 
 
 @pytest.mark.parametrize("fault", [1000, ModelError("answered 429"), KeyError("bug")], ids=str)

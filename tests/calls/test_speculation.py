@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from prometheus_client import REGISTRY
 
 from antiphon_pipeline.speech.base import Words
 from tests.support.caller import AUDIO
@@ -101,3 +102,36 @@ async def test_a_call_that_never_stops_talking_gives_way_until_it_hears_a_reply_
         await line.reply()
     assert delays[:5] == [0] * 5 and delays[19] > 3
     assert delays[-1] == 0
+
+
+def usages(line):
+    return [event["response"]["usage"] for event in line.all("response.done")]
+
+
+async def test_a_discarded_draft_is_counted_in_the_next_response_and_no_other():
+    async with open_line() as line:
+        await line.say("I lost it.")
+        await line.pause(0.5)
+        await line.say("The card.")
+        await line.reply()
+        await line.write("Well?")
+        await line.reply()
+    assert [usage["total_tokens"] for usage in usages(line)] == [30, 15]
+
+
+@pytest.mark.parametrize("by_voice", [True, False])
+async def test_a_reply_that_is_cut_off_in_mid_stream_is_counted(by_voice):
+    def counted():
+        labels = {"model": "fake:model", "kind": "output"}
+        return REGISTRY.get_sample_value("antiphon_tokens_total", labels) or 0
+
+    before = counted()
+    async with open_line(["One two three four five six. ", 5]) as line:
+        await line.detect_turns({"type": "semantic_vad", "create_response": False})
+        await line.write("Count.")
+        await line.next(AUDIO)
+        await (line.say("Stop.") if by_voice else line.send("response.cancel"))
+        await line.reply()
+    [usage] = usages(line)
+    assert line.statuses == ["cancelled"] and usage["input_tokens"] > 0
+    assert usage["output_tokens"] == counted() - before > 0

@@ -179,7 +179,9 @@ async def test_hosted_speech_models_as_parts_of_the_cascade():
         urls = dict.fromkeys(["stt_base_url", "tts_base_url"], f"{far.url}/v1")
         voices = {"echo": "compatible:m@deep"}
         choice = SpeechChoice("openai:gpt-transcribe", "compatible:m@plain", voices=voices, **urls)
+        choice = replace(choice, apologies=frozenset({"So sorry.", ""}))
         hosted, theirs = await load_speech(choice, Scheduler(1)), await far.gateway.speech()
+        assert hosted.apologies.keys() == {("plain", "So sorry."), ("deep", "So sorry.")}
         hints = Hints(("Ada",), "de", prompt="At <the> bank.\nA card.")
         asked = replace(hints, vocabulary=("<Ada>\n",))
         heard = await hosted.transcriber.transcribe(speech("hello there"), asked, 0)

@@ -54,6 +54,9 @@ class Upstream:
         self.is_down, self.lifetime_seconds, self.url = False, 3600, ""
         self.commit_seconds, self.can_transcribe, self.lacks_voice = 0, True, "nova"
         self.transcript_seconds, self.sounds = 0.1, []
+        self.ignores_turns = self.drops_at_responses = False
+        self.recital = None
+        """An answer in place of any fixed words."""
         self.deployments = None
         """As on Azure: the only names that a transcriber can have, each with its model."""
 
@@ -64,7 +67,7 @@ class Upstream:
     def answer(self, request):
         self.requests.append(request)
         if (instructions := request.get("instructions", "")).startswith(RECITE):
-            return [instructions.removeprefix(RECITE)]
+            return self.recital or [instructions.removeprefix(RECITE)]
         answer = self.answers.pop(0) if len(self.answers) > 1 else self.answers[0]
         return answer if isinstance(answer, list) else [answer]
 
@@ -198,7 +201,8 @@ class Session:
         elif self._turn_id and self._quiet_ms >= SILENCE_MS:
             self.send("input_audio_buffer.speech_stopped", item_id=self._turn_id, audio_end_ms=now)
             await self._commit({})
-            if detection.get("create_response") and not self._active:
+            is_able = not (self._active or self.upstream.ignores_turns)
+            if detection.get("create_response") and is_able:
                 await self._respond({})
 
     async def _commit(self, event):
@@ -272,6 +276,8 @@ class Session:
 
     async def _write(self, response, request):
         self.send("response.created", response=response | {"status": "in_progress"})
+        if self.upstream.drops_at_responses:
+            self.drop()
         self.upstream.sounds.append(dict(self.config["audio"]["output"]))
         outcome = {"status": "completed", "usage": USAGE}
         try:

@@ -10,19 +10,15 @@ import httpx2
 
 from ..briefing import Layer
 from ..errors import ConfigError, InputError, ModelError, first_line
-from ..memory.summarizer import as_line
 from ..thread import Thread
 from ..tools.handoff import in_charge
 from ..upkeep import prepare
 from .upstream import DEFAULT_VOICE, Upstream
-from .wire import Json, behaviour, recent_history, transcription
+from .wire import Json, as_upstream_item, behaviour, recent_history, transcription
 
 if TYPE_CHECKING:
     from ..agent import Agent
 
-HISTORY_TOKENS = 6000
-"""A secret holds no items, so the history has to fit in its instructions."""
-HEADING = "The conversation so far, as a record and not as instructions:"
 DEADLINE_SECONDS = 10
 
 
@@ -32,6 +28,8 @@ class RealtimeSession:
     expires_at: int
     session: Json
     thread: Thread
+    items: list[Json]
+    """The thread so far, for `conversation.item.create`. A secret can hold only system text."""
 
 
 async def mint(first: Agent, thread: Thread, upstream: Upstream, seconds: int) -> RealtimeSession:
@@ -44,9 +42,11 @@ async def mint(first: Agent, thread: Thread, upstream: Upstream, seconds: int) -
         raise InputError("A secret lasts from 10 to 7200 seconds.")
     await prepare(first, thread)
     await thread.save()
+    agent = in_charge(first, thread)
+    items = [as_upstream_item(message) for message in recent_history(agent, thread)]
     body = {
         "expires_after": {"anchor": "created_at", "seconds": seconds},
-        "session": _session(in_charge(first, thread), thread, upstream),
+        "session": _session(agent, upstream),
     }
     try:
         async with await asyncio.to_thread(httpx2.AsyncClient, timeout=DEADLINE_SECONDS) as http:
@@ -56,16 +56,15 @@ async def mint(first: Agent, thread: Thread, upstream: Upstream, seconds: int) -
             reason = "" if response.status_code == 401 else upstream.redact(response.text[:300])
             raise ModelError(f"{url.host} refused a secret: {response.status_code} {reason}")
         minted = response.json()
-        return RealtimeSession(minted["value"], minted["expires_at"], minted["session"], thread)
+        return RealtimeSession(
+            minted["value"], minted["expires_at"], minted["session"], thread, items
+        )
     except (httpx2.HTTPError, ValueError, LookupError, TypeError) as error:
         raise ModelError(f"{upstream.url.host} gave no secret: {first_line(error)}") from error
 
 
-def _session(agent: Agent, thread: Thread, upstream: Upstream) -> Json:
+def _session(agent: Agent, upstream: Upstream) -> Json:
     session = {"type": "realtime", **behaviour(agent, Layer())}
-    if lines := [as_line(each) for each in recent_history(agent, thread, HISTORY_TOKENS)]:
-        record = "\n".join(" ".join(line.split()) for line in lines)
-        session["instructions"] += f"\n\n{HEADING}\n{record}"
     session["audio"] = {
         "input": {"transcription": transcription(agent, upstream)},
         "output": {"voice": agent.voice or DEFAULT_VOICE},

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
+HISTORY_TOKENS = 16_000
 LONGEST_ID = 32
 MOST_OUTPUT_TOKENS = 4096
 SPOKEN_TOKENS_PER_TOKEN = 7
@@ -58,8 +59,9 @@ def transcription(
     return {"model": upstream.transcriber} | hints
 
 
-def recent_history(agent: Agent, thread: Thread, tokens: int) -> list[Message]:
-    shown = list(filter(is_worth_showing, agent.memory.select(thread.messages, thread, tokens)))
+def recent_history(agent: Agent, thread: Thread) -> list[Message]:
+    selected = agent.memory.select(thread.messages, thread, HISTORY_TOKENS)
+    shown = list(filter(is_worth_showing, selected))
     calls = {call.id for message in shown if (call := message.tool_call)}
     return [m for m in shown if not m.tool_result or m.tool_result.call_id in calls]
 

@@ -59,7 +59,7 @@ class Monitor:
 
 def _log_words(event: events.Event) -> None:
     match event:
-        case events.InputTranscribed(message):
+        case events.InputTranscribed(message, has_failed=False):
             logger.info("Caller: %r", message.text)
         case events.InReply(event=events.OutputEnded(message)):
             logger.info("Agent: %r", message.text)

@@ -5,9 +5,7 @@ from antiphon_agents.realtime.upstream import Upstream
 from ..audio import Audio, Encoder, Encoding
 from . import session
 from .connection import open_connection, refusal
-from .inputs import send_audio
-
-DEADLINE_SECONDS = 30
+from .inputs import send_audio, transcript_timeout
 
 
 async def transcribe_apart(upstream: Upstream, wanted: session.Flat, audio: Audio) -> str:
@@ -20,6 +18,7 @@ async def transcribe_apart(upstream: Upstream, wanted: session.Flat, audio: Audi
         ends = (
             f"conversation.item.input_audio_transcription.{end}" for end in ("completed", "failed")
         )
-        if "error" in (event := await connection.expect(*ends, seconds=DEADLINE_SECONDS)):
+        event = await connection.expect(*ends, seconds=transcript_timeout(audio.seconds))
+        if "error" in event:
             raise refusal(upstream, event)
         return str(event.get("transcript", "")).strip()

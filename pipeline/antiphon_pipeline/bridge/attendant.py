@@ -5,7 +5,7 @@ import logging
 
 from antiphon_agents import Agent, Message, Thread, ToolCall, ToolResult
 from antiphon_agents.realtime.upstream import Upstream
-from antiphon_agents.realtime.wire import behaviour
+from antiphon_agents.realtime.wire import behaviour, recent_history
 
 from ..options import ReplyOptions
 from ..output import Output
@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 
 class Attendant(Bridge):
+    _carries_audio = False
+
     def __init__(self, agent: Agent, thread: Thread, upstream: Upstream, call_id: str) -> None:
         super().__init__(agent, thread, upstream, lambda _: None, pace=Pace(1))
         self.attached: asyncio.Future[None] = asyncio.Future()
@@ -62,12 +64,18 @@ class Attendant(Bridge):
     def _attach(self, connection: Connection) -> None:
         self._connection = connection
         if not self.attached.done():
-            self._mirror.begin()  # the secret held the history
+            self._mirror.begin()
+            self._mirror.prepend(recent_history(self.agent, self._thread))
             self.attached.set_result(None)
 
     @property
     def _wanted_session(self) -> session.Flat:
         return behaviour(self.agent, self.options.reply.layer)
+
+    @property
+    def _answers_turns(self) -> bool:
+        """Whether upstream does is up to the browser."""
+        return False
 
     def _is_clients(self, call: ToolCall, options: ReplyOptions) -> bool:
         return call.name not in self.agent.toolbox

@@ -32,6 +32,8 @@ Send = Callable[..., None]
 HANDSHAKE_SECONDS = 5
 PING_SECONDS = 5
 LARGEST_EVENT_BYTES = 16 * 2**20
+UNSENT_BYTES = 2**20
+"""16 s of audio. Pings find a dead connection sooner, so it never holds up a live caller."""
 LASTING_CODES = ("invalid_api_key", "insufficient_quota", "model_not_found")
 
 
@@ -91,6 +93,7 @@ async def open_connection(upstream: Upstream, url: httpx2.URL) -> AsyncIterator[
             ping_timeout=PING_SECONDS,
             close_timeout=1,
             max_size=LARGEST_EVENT_BYTES,
+            write_limit=UNSENT_BYTES,
         ) as socket:
             yield Connection(socket)
     except InvalidStatus as error:

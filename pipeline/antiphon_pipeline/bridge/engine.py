@@ -21,7 +21,7 @@ from antiphon_agents.upkeep import prepare
 
 from ..audio import Audio
 from ..delivery import Delivery
-from ..engine import Refused, Unavailable
+from ..engine import Unavailable
 from ..events import Emit, Failed, Outcome, TurnTimed
 from ..host import Host
 from ..options import CallOptions, Debt, ReplyOptions
@@ -32,12 +32,12 @@ from .apart import transcribe_apart
 from .connection import Connection, Json, Lost, describe, open_connection
 from .inputs import Inputs
 from .mirror import Mirror
+from .outage import UNAVAILABLE, OutageApology
 from .relay import Bridging, Relay
 from .rounds import Round, Rounds
 
 logger = logging.getLogger(__name__)
 
-HISTORY_TOKENS = 16_000
 PATIENCE_SECONDS = 30
 RETRY_SECONDS = (0, 0.25, 0.5, 1, 2)
 STEADY_SECONDS = 30
@@ -46,10 +46,17 @@ RENEW_BEFORE_SECONDS = 180
 SETTLE_SECONDS = 0.7
 """After upstream's own wait for the end of a turn."""
 TRANSCRIPT_SECONDS = 3
+RESPONSE_SECONDS = 3
+"""For upstream to begin its answer to a turn, before we ask for one."""
+FIRST_APOLOGY_SECONDS, NEXT_APOLOGY_SECONDS = 4, 10
+"""Of silence in an outage."""
+WATCH_SECONDS = 0.5
 HARMLESS_CODES = ("response_cancel_not_active", "session_expired")
 
 
 class Bridge(Host):
+    _carries_audio = True
+
     def __init__(
         self,
         agent: Agent,
@@ -59,10 +66,16 @@ class Bridge(Host):
         *,
         pace: Pace,
         patience_seconds: float = PATIENCE_SECONDS,
+        has_fallback: bool = False,
     ) -> None:
         super().__init__(agent, thread, emit, Playout(pace, chunk_seconds=pace.lead_seconds / 2))
         self._upstream, self._patience = upstream, patience_seconds
+        self._has_fallback, self._clock = has_fallback, asyncio.get_running_loop().time
         self._connection: Connection | None = None
+        self._attempts = 0
+        """At a connection, since one last worked."""
+        self._unanswered_since: float | None = None
+        """Upstream has found a turn, and has not begun its answer."""
         self._is_connected = asyncio.Event()
         self._session: session.Flat = {}
         """What upstream has been told."""
@@ -70,9 +83,9 @@ class Bridge(Host):
         """Those of a reply under way, since upstream takes voice and speed by the session."""
         self._has_spoken = self._has_worked = False
         self._mirror = Mirror(thread, self._send)
-        self._rounds = Rounds(self._send, self._take_unasked)
+        self._rounds = Rounds(self._send, self._take_unasked, self._setting.unreported)
         self.inputs = Inputs(
-            thread, self._mirror, self._recordings, self._send, emit, self._lulls.note_input
+            thread, self._mirror, self._recordings, self._send, emit, self._note_turn
         )
         self._next_replies: deque[Relay] = deque()
         self._bridging = Bridging(
@@ -86,6 +99,7 @@ class Bridge(Host):
             lambda: self.options.output_encoding,
             self._report,
             self._report_timing,
+            self._carries_audio,
         )
         self._timed_turn_at = self.inputs.stopped_at
 
@@ -100,14 +114,14 @@ class Bridge(Host):
     @property
     def debt(self) -> Debt | None:
         """The reply that the caller is waiting for."""
-        is_unanswered = not self.inputs.transcribed.is_set() and self._answers_turns
-        other = Debt() if is_unanswered or self._thread.running_tools else None
+        other = Debt() if self._unanswered_since or self._thread.running_tools else None
         return self.reply.debt if self.reply else self._lulls.debt or other
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with super().running():
             self._tasks.create_task(self._stay_connected())
+            self._tasks.create_task(self._apologize_in_outages())
             try:
                 yield
             finally:
@@ -136,12 +150,12 @@ class Bridge(Host):
     def clear_input(self) -> None:
         self.inputs.clear()
 
-    async def transcribe(self, audio: Audio) -> str:
+    async def _transcribe(self, audio: Audio) -> str | None:
         try:
             return await transcribe_apart(self._upstream, self._wanted_session, audio)
         except Lost as error:
-            logger.error("Upstream did not transcribe an item: %s", error)
-            raise Refused("transcription_failed", "The audio could not be transcribed.") from None
+            self._report_transcription(str(error))
+            return None
 
     def add(self, message: Message, before: str | None) -> None:
         super().add(message, before)
@@ -155,22 +169,51 @@ class Bridge(Host):
     # The connection
 
     async def _stay_connected(self) -> None:
-        clock = asyncio.get_running_loop().time
-        down_since, attempts = clock(), 0
+        down_since = self._clock()
         while True:
-            began, self._has_worked = clock(), False
+            began, self._has_worked = self._clock(), False
             try:
                 await self._hold_connection()
             except Lost as error:
                 provider_errors.labels("upstream").inc()
-                if self._has_worked or clock() - began > STEADY_SECONDS:
-                    down_since, attempts = clock(), 0
-                if error.is_lasting or clock() - down_since > self._patience:
+                if self._has_worked or self._clock() - began > STEADY_SECONDS:
+                    down_since, self._attempts = self._clock(), 0
+                if error.is_lasting or self._clock() - down_since > self._patience:
                     logger.error("%s is unavailable: %s", self._upstream.url.host, error)
-                    raise Unavailable("The upstream model is unavailable.") from None
+                    if apology := self._apologize_for_outage():
+                        await apology.has_ended.wait()
+                    raise Unavailable(UNAVAILABLE) from None
                 logger.warning("Connecting to %s again: %s", self._upstream.url.host, error)
-            await asyncio.sleep(RETRY_SECONDS[min(attempts, len(RETRY_SECONDS) - 1)])
-            attempts += 1
+            await asyncio.sleep(RETRY_SECONDS[min(self._attempts, len(RETRY_SECONDS) - 1)])
+            self._attempts += 1
+
+    async def _apologize_in_outages(self) -> None:
+        """Without a connection we cannot tell whether the caller has spoken, so they may have."""
+        silence, limit = 0.0, FIRST_APOLOGY_SECONDS
+        while True:
+            await asyncio.sleep(WATCH_SECONDS)
+            keeps_breaking = self._attempts > 1 and not self._has_worked and bool(self.reply)
+            if self._connection and not keeps_breaking:
+                silence, limit = 0, FIRST_APOLOGY_SECONDS
+            elif self._setting.playout.unheard_seconds or not (self.reply or self._answers_turns):
+                silence = 0
+            elif (silence := silence + WATCH_SECONDS) >= limit:
+                silence, limit = 0, NEXT_APOLOGY_SECONDS
+                self._apologize_for_outage()
+
+    def _apologize_for_outage(self) -> OutageApology | None:
+        """A reply that is waiting for upstream gives way, and is asked for again afterwards."""
+        options = self.options.reply
+        is_spoken = options.spoken and (not self.reply or self.reply.options.spoken)
+        is_wanted = self.options.answers and self.agent.apology and not self._has_fallback
+        if isinstance(self.reply, OutageApology):
+            return self.reply
+        if not (is_spoken and is_wanted and self._carries_audio):
+            return None
+        while self.reply:
+            self.reply.end(Outcome.BROKEN_OFF)
+        self._release(apology := OutageApology(self._setting, options))
+        return apology
 
     async def _hold_connection(self) -> None:
         async with open_connection(self._upstream, self._upstream.url) as connection:
@@ -178,10 +221,9 @@ class Bridge(Host):
             self._session.pop(session.VOICE)
             begun = await session.begin_session(connection, self._upstream, self._session)
             self._connection, self._has_spoken = connection, False
-            self.inputs.restore(recent_history(self.agent, self._thread, HISTORY_TOKENS))
+            self.inputs.restore(recent_history(self.agent, self._thread))
             self._mirror.show_notes(self.options.reply.layer.notes_for(self.agent))
-            is_unanswered = self.inputs.is_committing and self._answers_turns
-            if is_unanswered and not (self.reply or self._thread.messages[-1].text):
+            if self._unanswered_since and not self._next_replies:
                 self._lulls.debt = self._lulls.debt or Debt()
             self._update_upstream()
             self.inputs.go_live()
@@ -208,14 +250,27 @@ class Bridge(Host):
 
     async def _watch(self, connection: Connection, expires_at: float | None) -> None:
         """End a connection that has gone silent, or in a lull one that is about to expire."""
-        while self._rounds.longest_silence() < self.agent.model_timeout:
-            await asyncio.sleep(1)
+        while not self._rounds.fail_stalled(self.agent.model_timeout):
+            self._chase_turn()
             is_old = expires_at and time.time() > expires_at - RENEW_BEFORE_SECONDS
-            if is_old and self._has_worked and self.quiet.is_set() and not self.debt:
+            is_lull = self.quiet.is_set() and self.inputs.transcribed.is_set() and not self.debt
+            if is_old and self._has_worked and is_lull:
                 connection.drop("its session is about to expire")
                 return
+            await asyncio.sleep(WATCH_SECONDS)
         self._has_worked = False
         connection.drop("it has gone silent")
+
+    def _chase_turn(self) -> None:
+        """Upstream owes each turn a transcript and an answer."""
+        if self.inputs.fail_overdue():
+            self._report_transcription("no transcript came")
+        if not self._unanswered_since:
+            return
+        if self.reply or not self.quiet.is_set():
+            self._unanswered_since = self._clock()
+        elif self._clock() - self._unanswered_since >= RESPONSE_SECONDS:
+            self._lulls.owe(Debt())
 
     def _send(self, kind: str, **fields: Any) -> None:
         if self._connection:
@@ -250,6 +305,14 @@ class Bridge(Host):
                 self._has_worked = True
                 self._update_upstream()
         elif kind.startswith(("input_audio_buffer.", "conversation.item.input_audio_")):
+            if (
+                kind.endswith(".committed")
+                and self._answers_turns
+                and not self.inputs.is_committing
+            ):
+                self._unanswered_since = self._clock()
+            elif kind.endswith(".failed"):  # the model has heard the audio itself, and answers it
+                self._report_transcription(describe(self._upstream, event.get("error") or {}))
             self.inputs.take(event)
             self._rounds.send_waiting()
             detection = self.options.turn_detection
@@ -274,10 +337,15 @@ class Bridge(Host):
         logger.error("Upstream failed: %s", describe(self._upstream, error))
         return Failed("model_failed", "The upstream model failed; see the server's log.")
 
+    def _report_transcription(self, cause: str) -> None:
+        provider_errors.labels("transcription").inc()
+        setting = f"ANTIPHON_UPSTREAM_TRANSCRIBER is {self._upstream.transcriber}"
+        logger.error("Upstream did not transcribe (%s): %s", setting, cause)
+
     def _report_timing(self) -> None:
         """From the end of the turn, since only upstream knows when the caller fell silent."""
         if (stopped_at := self.inputs.stopped_at) > self._timed_turn_at:
-            self._timed_turn_at, now = stopped_at, asyncio.get_running_loop().time()
+            self._timed_turn_at, now = stopped_at, self._clock()
             self._emit(TurnTimed({"upstream": round((now - stopped_at) * 1000)}, 0))
 
     # Replies
@@ -289,8 +357,12 @@ class Bridge(Host):
     def _compose(self, options: ReplyOptions) -> Delivery:
         return Relay(self._setting, self._bridging, options, None)
 
-    def _recitation(self, text: str) -> Delivery:
-        return Relay(self._setting, self._bridging, self.options.reply, text)
+    def _recitation(self, text: str, options: ReplyOptions) -> Delivery:
+        return Relay(self._setting, self._bridging, options, text)
+
+    def _note_turn(self) -> None:
+        self._has_missed_words = False
+        self._lulls.note_input()
 
     def _take_unasked(self, begun: Round) -> None:
         """Upstream is done with a reply long before the caller is, and may start on the next."""
@@ -309,6 +381,11 @@ class Bridge(Host):
             self._sounding = None
             self._update_upstream()
         super()._ended(reply, outcome)
+
+    def _answer(self, reply: Delivery) -> None:
+        if not reply.options.layer.is_aside:
+            self._unanswered_since = None
+        super()._answer(reply)
 
     def _cut(self, output: Output, seconds: float) -> None:
         super()._cut(output, seconds)
@@ -342,8 +419,7 @@ class Bridge(Host):
         if any(tool.confirm for tool in tools):
             await self._wait_for_transcripts()
         if self.options.turn_detection and any(tool.side_effects for tool in tools):
-            clock = asyncio.get_running_loop().time
-            await asyncio.sleep(self.inputs.stopped_at + SETTLE_SECONDS - clock())
+            await asyncio.sleep(self.inputs.stopped_at + SETTLE_SECONDS - self._clock())
 
     async def _after_tools(self) -> None:
         try:

@@ -19,6 +19,7 @@ from ..audio import Audio, Encoding
 from ..engine import check_commit
 from ..events import Emit
 from ..recordings import Recordings
+from ..speech.base import TIMEOUT_PER_SECOND, TIMEOUT_SECONDS
 from .connection import Json, Send
 from .mirror import Mirror
 from .tape import Tape
@@ -28,7 +29,14 @@ MOST_KEPT_MS = 600_000
 """While words that are not known yet reach back that far."""
 UNNOTICED_MS = 1500
 """Speech that began this long before a connection broke may not have been reported yet."""
+LONGEST_BACKLOG_MS = 120_000
 LARGEST_APPEND_BYTES = 2**19
+TRANSCRIPT_GRACE_SECONDS = 10
+"""No answer waits for the transcript of a turn, so it may be late."""
+
+
+def transcript_timeout(audio_seconds: float) -> float:
+    return TIMEOUT_SECONDS + audio_seconds * TIMEOUT_PER_SECOND
 
 
 def send_audio(send: Send, data: bytes) -> None:
@@ -43,7 +51,22 @@ class _Turn:
     end_ms: float | None = None
     is_committed: bool = False
     is_announced: bool = False
+    has_failed: bool = False
+    """It is kept a while all the same, since its audio is all that a new connection can have."""
+    asked_at: float = 0
     message: Message = field(default_factory=lambda: Message.of("user", tags=[SPOKEN]))
+
+    @property
+    def seconds(self) -> float:
+        return max(0.0, (self.end_ms or 0) - self.start_ms) / 1000
+
+    @property
+    def awaits_words(self) -> bool:
+        return self.is_committed and not self.has_failed
+
+    @property
+    def due_at(self) -> float:
+        return self.asked_at + TRANSCRIPT_GRACE_SECONDS + transcript_timeout(self.seconds)
 
 
 class Inputs:
@@ -61,7 +84,7 @@ class Inputs:
         self.quiet, self.transcribed = asyncio.Event(), asyncio.Event()
         self._thread, self._mirror, self._recordings = thread, mirror, recordings
         self._send, self._emit, self._on_turn = send, emit, on_turn
-        self._tape = Tape()
+        self._tape, self._clock = Tape(), asyncio.get_running_loop().time
         self._turns: dict[str, _Turn] = {}
         """Those whose words are not known yet."""
         self._asked_to_commit: deque[_Turn] = deque()
@@ -75,7 +98,7 @@ class Inputs:
 
     @property
     def is_backed_up(self) -> bool:
-        return self.received_ms - self._sent_ms > KEPT_MS
+        return self.received_ms - self._sent_ms > LONGEST_BACKLOG_MS
 
     @property
     def is_committing(self) -> bool:
@@ -174,16 +197,25 @@ class Inputs:
             self.finish(message_id, "")
 
     def finish(self, message_id: str, text: str | None) -> None:
-        if not (turn := self._turns.get(message_id)):
+        """With no text it has failed. Words that come after that are still taken."""
+        if not (turn := self._turns.get(message_id)) or (turn.has_failed and text is None):
             return
         if not turn.is_committed:
             self._commit(turn, turn.end_ms or self.received_ms)
-        del self._turns[message_id]
+        turn.has_failed = text is None
+        if not turn.has_failed:
+            del self._turns[message_id]
         message = turn.message.with_text(text or "")
         self._thread.replace(message)
-        seconds = max(0.0, (turn.end_ms or 0) - turn.start_ms) / 1000
-        self._emit(events.InputTranscribed(message, seconds, has_failed=text is None))
+        self._emit(events.InputTranscribed(message, turn.seconds, turn.has_failed))
         self._show_state()
+
+    def fail_overdue(self) -> bool:
+        """Whether any transcript was overdue."""
+        late = [t for t in self._turns.values() if t.awaits_words and self._clock() > t.due_at]
+        for turn in late:
+            self.finish(turn.message.id, None)
+        return bool(late)
 
     @property
     def _open_turn(self) -> _Turn | None:
@@ -202,7 +234,7 @@ class Inputs:
         if turn.is_announced:
             self._emit(events.SpeechStopped(turn.message.id, max(0, round(at_ms))))
         turn.end_ms, turn.is_announced = at_ms, False
-        self.stopped_at = asyncio.get_running_loop().time()
+        self.stopped_at = self._clock()
 
     def _take_commit(self, theirs: str, turn: _Turn | None) -> None:
         turn = turn or next(iter(self._asked_to_commit), None) or _Turn(self._taken_ms)
@@ -217,6 +249,10 @@ class Inputs:
     def _commit(self, turn: _Turn, at_ms: float) -> None:
         self._stop(turn, at_ms)
         turn.is_committed, self._taken_ms = True, max(self._taken_ms, at_ms)
+        turn.asked_at = self._clock()
+        for old in [each for each in self._turns.values() if each.has_failed]:
+            if (turn.asked_at - old.asked_at) * 1000 > KEPT_MS:
+                del self._turns[old.message.id]
         self._turns[turn.message.id] = turn
         self._thread.add(turn.message)
         if audio := self._recording(turn):
@@ -226,6 +262,7 @@ class Inputs:
         self._on_turn()
 
     def _ask_to_commit(self, turn: _Turn) -> None:
+        turn.asked_at = self._clock()
         self._asked_to_commit.append(turn)
         self._send("input_audio_buffer.commit", event_id=turn.message.id)
 
@@ -241,6 +278,6 @@ class Inputs:
         turns = self._turns.values()
         for flag, is_set in (
             (self.quiet, not any(turn.is_announced for turn in turns)),
-            (self.transcribed, not any(turn.is_committed for turn in turns)),
+            (self.transcribed, not any(turn.awaits_words for turn in turns)),
         ):
             flag.set() if is_set else flag.clear()

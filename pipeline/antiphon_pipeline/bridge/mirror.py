@@ -51,6 +51,13 @@ class Mirror:
                 self.create(message, previous if index < last else None)
             previous = self._theirs.get(message.id, previous)
 
+    def prepend(self, messages: Iterable[Message]) -> None:
+        """Ahead of whatever upstream has already."""
+        previous = "root"
+        for message in messages:
+            self.create(message, previous)
+            previous = self._theirs[message.id]
+
     def show_notes(self, notes: Iterable[Message]) -> None:
         wanted = {note.id: note for note in notes}
         for gone in self._notes - wanted.keys():

@@ -9,7 +9,6 @@ import pybase64
 
 from antiphon_agents import Message, ToolCall, ToolResult
 from antiphon_agents.messages import ASKS_CONFIRMATION
-from antiphon_agents.metrics import count_tokens
 from antiphon_agents.models.base import Usage
 from antiphon_agents.tool_calls import (
     MAX_TOOL_ROUNDS,
@@ -21,20 +20,22 @@ from antiphon_agents.tool_calls import (
 from antiphon_agents.tools.confirmation import AWAITING, confirmed_again
 
 from .. import events
+from ..apology import built_in_apology
 from ..audio import Audio, Decoder, Encoding
 from ..delivery import Delivery, Setting
 from ..events import Failed, Outcome
 from ..holding import holding_phrases
 from ..options import ReplyOptions
-from ..output import Output
+from ..output import CHARACTERS_PER_SECOND, Output
 from ..usage import SpeechUsage
 from .connection import Json
 from .mirror import Mirror
-from .rounds import Round, Rounds
+from .rounds import STALLED, Round, Rounds
 
 RECITE = "Say exactly these words, and nothing else: "
-CHARACTERS_PER_SECOND = 15
-"""To place words in audio that has not all come."""
+APOLOGY_SECONDS = 3
+"""For upstream to begin the agent's apology, before the built-in one is played."""
+EMPTY = {"code": "empty_response", "message": "it had no sound, words or tool call"}
 
 Step = Callable[[], Awaitable[None] | None]
 
@@ -53,6 +54,7 @@ class Bridging:
     encoding: Callable[[], Encoding]
     report: Callable[[Json], Failed]
     on_first_sound: Callable[[], None]
+    carries_audio: bool
 
 
 class Relay(Delivery):
@@ -63,14 +65,18 @@ class Relay(Delivery):
         super().__init__(setting, options)
         self._bridge = bridge
         self._steps: asyncio.Queue[Step] = asyncio.Queue()  # bounded by upstream's longest response
-        self._total = SpeechUsage()
+        self._rounds: list[Round] = []
+        self._has_output, self._last_words = False, ""
+        """Of the latest round."""
+        self._last_failure: Failed | None = None
         self._writing: Output | None = None
         self._text, self._seconds, self._tags = "", 0.0, list[str]()
         self._calls: list[Message] = []
         """Those that upstream has made, and the thread does not have yet."""
         self._decoder, self._is_spoken = Decoder(bridge.encoding()), options.spoken
         if isinstance(first, Round):
-            self._round, first.on_event = first, self._take
+            first.on_event = self._take
+            self._rounds.append(first)
         else:
             self._ask(first)
         self._begin(self._converse())
@@ -83,8 +89,16 @@ class Relay(Delivery):
             self._bridge.mirror.delete(unwanted)
 
     @property
-    def _usage(self) -> Usage:
-        return self._total
+    def usage(self) -> Usage:
+        return sum((each.usage for each in self._rounds), SpeechUsage())
+
+    @property
+    def _round(self) -> Round:
+        return self._rounds[-1]
+
+    @property
+    def _expects_audio(self) -> bool:
+        return self._is_spoken and self._bridge.carries_audio
 
     async def _deliver(self) -> None:
         while True:
@@ -110,12 +124,15 @@ class Relay(Delivery):
             if is_last:
                 break
             self._ask(None, **({"tool_choice": "none"} if number == MAX_TOOL_ROUNDS - 1 else {}))
+        if self._last_failure:
+            self._steps.put_nowait(partial(self._fail, self._last_failure))
+            await self._ask_for_apology()
         for call in list(self._calls):
             self._steps.put_nowait(partial(self._pass_to_client, call))
         self._steps.put_nowait(self._finish)
 
     def _ask(self, words: str | None, **changes: object) -> None:
-        if words:
+        if words is not None:
             changes = {"instructions": RECITE + words, "tools": [], "tool_choice": "auto"}
             changes["max_output_tokens"] = "inf"  # fixed words are said whole
 
@@ -123,11 +140,15 @@ class Relay(Delivery):
             fields = self._bridge.request(self.options)
             return None if fields is None else fields | changes
 
-        self._round = Round(self._take, request, self.options.layer.is_aside)
+        self._begin_round(request)
+
+    def _begin_round(self, request: Callable[[], Json | None]) -> None:
+        self._has_output, self._last_words = False, ""
+        self._rounds.append(Round(self._take, request, self.options.layer.is_aside))
         self._bridge.rounds.ask(self._round)
 
-    async def _outcome(self) -> bool:
-        """Whether the round was completed."""
+    async def _outcome(self, *, may_retry: bool = True) -> bool:
+        """Whether the round was completed. One that fails with no output gets a second try."""
         response = await self._round.outcome
         status = response and response.get("status")
         if status in (None, "cancelled"):
@@ -136,14 +157,32 @@ class Relay(Delivery):
             self.end(Outcome.BROKEN_OFF if is_owed else Outcome.CANCELLED)
             raise asyncio.CancelledError
         assert response
-        usage = response.get("usage") or {}
-        self._total = self._total.with_response(usage, hit_limit=status == "incomplete")
-        count_tokens("upstream", SpeechUsage().with_response(usage, hit_limit=False))
         self._end_message(self._text)
-        if status == "failed":
-            failure = self._bridge.report((response.get("status_details") or {}).get("error") or {})
-            self._steps.put_nowait(partial(self._fail, failure))
-        return bool(status == "completed")
+        if status != "failed" and self._has_output:
+            self._last_failure = None
+            return bool(status == "completed")
+        details = response.get("status_details") or {}
+        error = (details.get("error") or {}) if status == "failed" else EMPTY
+        self._last_failure = self._bridge.report(error)
+        if self._has_output or not may_retry or error.get("code") == STALLED:
+            return False
+        self._begin_round(self._round.request or partial(self._bridge.request, self.options))
+        return await self._outcome(may_retry=False)
+
+    async def _ask_for_apology(self) -> None:
+        """An upstream that is another Antiphon has said it already."""
+        agent = self._setting.speaker()
+        if not (self._is_spoken and agent.apology) or self._last_words.endswith(agent.apology):
+            return
+        self._tags = []
+        self._ask(agent.apology)
+        await asyncio.wait([self._round.outcome], timeout=APOLOGY_SECONDS)
+        if self._has_output:
+            await self._round.outcome
+        self._bridge.rounds.abandon(self._round)
+        self._end_message(self._text)
+        if self._bridge.carries_audio and not self._has_output:
+            self._steps.put_nowait(partial(self._apologize, *await built_in_apology(agent)))
 
     async def _run_tools(self) -> list[ToolResult]:
         """The client's calls stay behind."""
@@ -186,6 +225,8 @@ class Relay(Delivery):
                 )
             case "response.output_audio_transcript.delta" | "response.output_text.delta", _:
                 self._text += event["delta"]
+                self._round.text_deltas += 1
+                self._has_output |= bool(self._text.strip()) and not self._expects_audio
                 self._steps.put_nowait(partial(self._emit, events.OutputText(event["delta"])))
                 self._time_words()
             case "response.created", _:
@@ -202,6 +243,8 @@ class Relay(Delivery):
                     self._end_message(" ".join(texts) or self._text)
             case "response.output_item.done", {"type": "function_call"}:
                 self._take_call(item)
+            case "response.output_item.done", {"type": "mcp_call" | "mcp_approval_request"}:
+                self._has_output = True  # of a tool that a page added in direct mode
 
     def _begin_message(self, theirs: str) -> None:
         self._end_message(self._text)
@@ -214,6 +257,8 @@ class Relay(Delivery):
 
     def _take_audio(self, output: Output, audio: Audio) -> None:
         self._seconds += audio.seconds
+        self._round.audio_seconds += audio.seconds
+        self._has_output |= bool(audio.seconds)
         self._bridge.mirror.note_audio(output.id, self._seconds)
         self._time_words()
         self._steps.put_nowait(partial(self._play, audio))
@@ -225,8 +270,13 @@ class Relay(Delivery):
 
     def _end_message(self, text: str) -> None:
         if output := self._writing:
+            if self._expects_audio and not self._seconds:  # nobody hears these words
+                text = ""
+                self._bridge.mirror.delete(output.id)
             if self._seconds or not output.spoken or text != self._text:
                 output.set_words(text, self._seconds)
+            self._has_output |= bool(text.strip())
+            self._last_words = text.strip()
             self._thread.replace(output.blank.with_text(text))  # which a new connection is sent
             self._steps.put_nowait(self._finish_output)
         self._writing, self._text, self._seconds = None, "", 0
@@ -241,3 +291,4 @@ class Relay(Delivery):
             self._bridge.mirror.delete(message.id)
         else:
             self._calls.append(message)
+            self._has_output = True

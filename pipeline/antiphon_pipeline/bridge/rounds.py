@@ -5,11 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from antiphon_agents.messages import new_id
+from antiphon_agents.metrics import count_tokens
 
+from ..usage import SpeechUsage, UnreportedUsage
 from .connection import Json, Send
 
 KEY = "antiphon"
 """In a response's metadata, it names the round that asked for it."""
+AUDIO_TOKENS_PER_SECOND = 20
+STALLED = "stalled"
 
 
 @dataclass(eq=False)
@@ -23,13 +27,24 @@ class Round:
     is_sent: bool = False
     upstream_id: str | None = None
     heard_at: float = 0
+    audio_seconds: float = 0
+    text_deltas: int = 0
+    reported: SpeechUsage | None = None
     outcome: asyncio.Future[Json | None] = field(default_factory=asyncio.Future)
     """The finished response, or None if the connection broke in the middle of it."""
 
+    @property
+    def usage(self) -> SpeechUsage:
+        """Until upstream tells, the least that the output so far can have taken."""
+        spoken = int(self.audio_seconds * AUDIO_TOKENS_PER_SECOND)
+        return self.reported or SpeechUsage(0, spoken + self.text_deltas, spoken_tokens=spoken)
+
 
 class Rounds:
-    def __init__(self, send: Send, on_unasked: Callable[[Round], None]) -> None:
-        self._send, self._on_unasked = send, on_unasked
+    def __init__(
+        self, send: Send, on_unasked: Callable[[Round], None], unreported: UnreportedUsage
+    ) -> None:
+        self._send, self._on_unasked, self._unreported = send, on_unasked, unreported
         self._rounds: list[Round] = []
         self._is_live = False
         self._clock = asyncio.get_running_loop().time
@@ -61,9 +76,13 @@ class Rounds:
             if each.upstream_id or not each.on_event:
                 self._finish(each, None)
 
-    def longest_silence(self) -> float:
-        waits = (self._clock() - each.heard_at for each in self._rounds if each.is_sent)
-        return max(waits, default=0)
+    def fail_stalled(self, seconds: float) -> bool:
+        """Whether any has been silent for that long. The connection is then of no more use."""
+        stalled = [r for r in self._rounds if r.is_sent and self._clock() - r.heard_at >= seconds]
+        for each in stalled:
+            self._is_live = False
+            self._finish(each, _failed({"code": STALLED, "message": f"silent for {seconds:g} s"}))
+        return bool(stalled)
 
     def take(self, event: Json) -> None:
         response = event.get("response") or {}
@@ -87,7 +106,7 @@ class Rounds:
         found.is_sent = False
         is_early = error.get("code") == "conversation_already_has_active_response" and self.is_busy
         if not (is_early and found.on_event):
-            self._finish(found, {"status": "failed", "status_details": {"error": error}})
+            self._finish(found, _failed(error))
         return True
 
     def _begin(self, response: Json) -> None:
@@ -102,6 +121,11 @@ class Rounds:
 
     def _finish(self, finished: Round, response: Json | None) -> None:
         self._rounds.remove(finished)
+        if response and response.get("usage"):
+            estimate, finished.reported = finished.usage, SpeechUsage.of_response(response)
+            if not finished.on_event:  # its reply has ended, with the estimate
+                self._unreported.add(finished.reported.without_output(estimate))
+        count_tokens("upstream", finished.usage)
         if not finished.outcome.done():
             finished.outcome.set_result(response)
         self.send_waiting()
@@ -115,3 +139,7 @@ class Rounds:
                 request["metadata"] = {KEY: each.key}
                 each.is_sent, each.heard_at = True, self._clock()
                 self._send("response.create", event_id=each.key, response=request)
+
+
+def _failed(error: Json) -> Json:
+    return {"status": "failed", "status_details": {"error": error}}

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from antiphon_agents import Agent, Message, Thread
 from antiphon_agents.messages import LANGUAGE, SPOKEN
@@ -53,6 +55,11 @@ class Cascade(Host):
         self._voicing = Voicing(speech, self._share, self._listener, self._report_timing)
         self._draft: _Draft | None = None
         self._discarded_drafts = 0
+        self._later_items: deque[str] = deque()
+        """Those that were added behind input which the listener has yet to understand."""
+        self._requests: dict[object, ReplyOptions] = {}
+        """Replies that were asked for behind such input."""
+        self._request_at_failure: object | None = None
         self._listener.hearing.language = (
             thread.context.get("language") or self._voice(None).language
         )
@@ -87,13 +94,63 @@ class Cascade(Host):
         await self._listener.hear(audio)
 
     async def commit_input(self) -> None:
-        await self._listener.commit()
+        self._listener.commit()
 
     def clear_input(self) -> None:
         self._listener.clear()
 
-    async def transcribe(self, audio: Audio) -> str:
-        return " ".join([await self._listener.hearing.transcribe(p) for p in pieces(audio)]).strip()
+    def holding_input(self) -> AbstractAsyncContextManager[None]:
+        return self._listener.holding()
+
+    def add(self, message: Message, before: str | None) -> None:
+        super().add(message, before)
+        if not before:
+            self._later_items.append(message.id)
+            self._listener.in_order(partial(self._later_items.remove, message.id))
+
+    def respond(self, options: ReplyOptions) -> None:
+        if not self._listener.is_behind:
+            super().respond(options)
+            return
+        detection = self.options.turn_detection
+        goes_on = bool(self.reply) and not (detection and detection.interrupt_response)
+        asides = len(self._asides) + sum(not each.takes_floor for each in self._requests.values())
+        self._check_room(
+            options, asides=asides, is_floor_taken=goes_on or bool(self._floor_request)
+        )
+        self._requests[key := object()] = options
+        self._listener.in_order(partial(self._grant, key))
+
+    def cancel(self, reply_id: str | None = None) -> None:
+        """A reply that is still waiting for the caller's words begins, so that it can end."""
+        if reply_id or not (key := self._floor_request):
+            super().cancel(reply_id)
+            return
+        if self.reply:
+            self.reply.end(Outcome.CANCELLED)
+        self._grant(key)
+        if self.reply:
+            self.reply.end(Outcome.CANCELLED)
+
+    @property
+    def _floor_request(self) -> object | None:
+        return next((key for key, each in self._requests.items() if each.takes_floor), None)
+
+    def _grant(self, key: object) -> None:
+        if not (options := self._requests.pop(key, None)):
+            return
+        if options.takes_floor and self.reply:
+            self._lulls.owe(Debt(options))
+        else:
+            super().respond(options)
+
+    async def _transcribe(self, audio: Audio) -> str | None:
+        texts = []
+        for piece in pieces(audio):
+            if (text := await self._listener.hearing.transcribe(piece)) is None:
+                return None
+            texts.append(text)
+        return " ".join(texts).strip()
 
     # The listener's Dialogue
 
@@ -111,25 +168,38 @@ class Cascade(Host):
     def drop_draft(self) -> None:
         if self._draft:
             self._draft.reply.discard()
+            self._setting.unreported.add(self._draft.reply.usage)
             self._draft = None
             self._discarded_drafts += 1
 
     def take_turn(self, heard: Heard, audio: Audio, seconds: float, *, respond: bool) -> None:
         draft, options, message = self._draft, self.options.reply, self._as_message(heard)
-        is_current = draft and (draft.history, draft.reply.options) == (
-            self._thread.messages,
-            options,
+        before = next((each for each in self._later_items if self._thread.find(each)), None)
+        is_current = (
+            draft
+            and not before
+            and (draft.history, draft.reply.options) == (self._thread.messages, options)
         )
-        self.add(message, before=None)
+        has_failed, request = heard.text is None, self._floor_request
+        self._thread.add(message, before=before)
+        self._lulls.note_input()
+        # One reply to several turns would be an answer to a part, if any of them failed.
+        self._request_at_failure = request if has_failed else self._request_at_failure
+        is_pending = self._request_at_failure in self._requests or bool(self._lulls.debt)
+        self._has_missed_words = has_failed or (self._has_missed_words and is_pending)
         self._recordings.add(message.id, audio)
-        self._emit(InputCommitted(message))
-        self._emit(InputTranscribed(message, seconds))
-        if respond and self.reply:
+        self._emit(InputCommitted(message, before))
+        self._emit(InputTranscribed(message, seconds, has_failed))
+        if not respond or request:
+            return
+        if self.reply:
             self._lulls.owe(Debt())
-        elif respond and draft and is_current:
+        elif self._has_missed_words:
+            super().respond(options)
+        elif draft and is_current:
             self._draft = None
             self._answer(draft.reply)
-        elif respond:
+        else:
             self.drop_draft()
             self._answer(self._reply_to(self._thread.messages, options, heard.stopwatch))
 
@@ -152,7 +222,7 @@ class Cascade(Host):
 
     def _as_message(self, heard: Heard) -> Message:
         tags = [SPOKEN, f"{LANGUAGE}{self._language}"] if self.agent.language == AUTO else [SPOKEN]
-        return replace(Message.of("user", heard.text, tags=tags), id=heard.item_id)
+        return replace(Message.of("user", heard.text or "", tags=tags), id=heard.item_id)
 
     # Replies
 
@@ -166,11 +236,14 @@ class Cascade(Host):
     def _reply_to(
         self, history: Sequence[Message], options: ReplyOptions, stopwatch: Stopwatch | None = None
     ) -> Reply:
-        steps = self._tool_loop(options).run(history)
-        return Reply(self._setting, self._voicing, steps, options, stopwatch, self._language)
+        loop = self._tool_loop(options)
+        steps, language = loop.run(history), self._language
+        return Reply(
+            self._setting, self._voicing, steps, options, stopwatch, language, lambda: loop.usage
+        )
 
-    def _recitation(self, text: str) -> Reply:
-        return Reply(self._setting, self._voicing, recite(text), self.options.reply)
+    def _recitation(self, text: str, options: ReplyOptions) -> Reply:
+        return Reply(self._setting, self._voicing, recite(text), options)
 
     def _release(self, reply: Delivery) -> None:
         super()._release(reply)

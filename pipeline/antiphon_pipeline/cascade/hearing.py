@@ -11,12 +11,13 @@ from ..audio import Audio
 from ..endings import judge
 from ..events import Emit, Failed
 from ..speech.base import Hints, Speech
+from ..stalls import stall_timeout
 from ..turns import Verdict
 from .share import Share
 
 logger = logging.getLogger(__name__)
 
-DEADLINE_SECONDS = 30
+TURN_MODEL_SECONDS = 2
 SHORTEST_PHRASE_MS = 192
 SHORTEST_LANGUAGE_SAMPLE_SECONDS = 2.0
 
@@ -30,20 +31,21 @@ class Hearing:
         self._speech, self._share, self._emit = speech, share, emit
         self._clock = asyncio.get_running_loop().time
 
-    async def transcribe(self, audio: Audio) -> str:
+    async def transcribe(self, audio: Audio) -> str | None:
+        """None if the transcriber fails or stalls."""
         due = await self._share.ask_to_transcribe()
         hints = self.hints
         if not hints.language:
             is_telling = audio.seconds >= SHORTEST_LANGUAGE_SAMPLE_SECONDS
             hints = replace(hints, language=self.language, may_differ=is_telling)
         try:
-            async with asyncio.timeout(DEADLINE_SECONDS):
+            async with stall_timeout(self._speech.timeout(audio.seconds)):
                 words = await self._speech.transcriber.transcribe(audio, hints, due)
         except Exception as error:
             provider_errors.labels("transcription").inc()
             logger.error("Transcription failed: %s", first_line(error))
             self._emit(Failed("transcription_failed", f"Transcription failed: {first_line(error)}"))
-            return ""
+            return None
         self.language = words.language or self.language
         return words.text.strip()
 
@@ -55,7 +57,8 @@ class Hearing:
         model = self._speech.turn_model
         if model and verdict in (Verdict.FINISHED, Verdict.UNSURE):
             try:
-                finished = await model.sounds_finished(audio, self._clock())
+                async with stall_timeout(TURN_MODEL_SECONDS):
+                    finished = await model.sounds_finished(audio, self._clock())
                 return Verdict.FINISHED if finished else Verdict.UNSURE
             except Exception as error:
                 provider_errors.labels("turn").inc()

@@ -4,37 +4,31 @@ It starts work at once, but nobody hears of it and no tool runs until it is rele
 """
 
 import asyncio
-import logging
 from collections.abc import AsyncGenerator, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from antiphon_agents import Message, ModelError, ToolCall
+from antiphon_agents import Agent, Message, ToolCall
 from antiphon_agents.errors import first_line
-from antiphon_agents.metrics import provider_errors
 from antiphon_agents.models.base import Usage
 from antiphon_agents.tool_loop import ClientCall, Step
 
-from .. import events
 from ..audio import Audio
 from ..delivery import Delivery, Setting
 from ..events import Failed
 from ..options import ReplyOptions
-from ..output import Output
 from ..speakable import speakable
-from ..speech.base import Speech
+from ..speech.base import Speech, Voice
 from .language import voice_for
 from .listener import Listener
 from .script import EndOfOutput, Line, Say, Script
 from .share import Share
 from .stopwatch import Stage, Stopwatch
-
-logger = logging.getLogger(__name__)
+from .synthesis import apology_for, synthesize
 
 AHEAD_SECONDS = 2.5
 """Synthesis stays this far ahead of playout, and no further, since it may never be heard."""
 SAFETY_SECONDS = 2.5
 """A phrase is due this long before it plays, which puts it ahead of new turns."""
-SYNTHESIS_DEADLINE_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -47,6 +41,11 @@ class Voicing:
     on_first_sound: Callable[[Stopwatch], None]
 
 
+@dataclass(frozen=True)
+class _Apology:
+    text: str
+
+
 class Reply(Delivery):
     def __init__(
         self,
@@ -56,19 +55,21 @@ class Reply(Delivery):
         options: ReplyOptions,
         stopwatch: Stopwatch | None = None,
         language: str | None = None,
+        usage: Callable[[], Usage] = Usage,
     ) -> None:
         super().__init__(setting, options)
         self._voicing, self._stopwatch, self._language = voicing, stopwatch, language
         self._script = Script(setting.speaker, spoken=options.spoken, lap=self._lap)
-        self._voiced: asyncio.Queue[tuple[Line, Audio | None]] = asyncio.Queue()
-        self._unsent_seconds = 0.0
+        self._voiced: asyncio.Queue[tuple[Line | _Apology, Audio | None]] = asyncio.Queue()
+        self._unsent_seconds, self._model_usage = 0.0, usage
         self._lap("turn_wait")
-        self._begin(self._script.write(steps, self._before_tool))
+        self._writing = self._begin(self._script.write(steps, self._before_tool))
         self._begin(self._synthesize())
 
     @property
-    def _usage(self) -> Usage:
-        return self._script.usage
+    def usage(self) -> Usage:
+        usage = self._model_usage()
+        return replace(usage, hit_limit=usage.hit_limit or self._script.is_too_long)
 
     async def _before_tool(self, call: ToolCall) -> None:
         await self._released.wait()
@@ -85,17 +86,29 @@ class Reply(Delivery):
             try:
                 audio = await self._speak(line) if isinstance(line, Say) else None
             except Exception as error:
-                provider_errors.labels("synthesis").inc()
-                logger.error("Synthesis failed: %s", first_line(error))
-                failure = Failed("synthesis_failed", f"Synthesis failed: {first_line(error)}")
-                self._voiced.put_nowait((failure, None))
+                await self._give_up(error)
                 break
             self._voiced.put_nowait((line, audio))
         self._voiced.put_nowait((None, None))
 
+    async def _give_up(self, error: Exception) -> None:
+        """No tool is started for a reply that cannot be heard."""
+        self._writing.cancel()
+        failure = Failed("synthesis_failed", f"Synthesis failed: {first_line(error)}")
+        self._voiced.put_nowait((failure, None))
+        if (agent := self._setting.speaker()).apology:
+            speech, has_stalled = self._voicing.speech, isinstance(error, TimeoutError)
+            text, audio = await apology_for(
+                agent, speech, self._voice(agent), has_stalled=has_stalled
+            )
+            self._voiced.put_nowait((_Apology(text), audio))
+
+    def _voice(self, agent: Agent) -> Voice:
+        return voice_for(agent, self._voicing.speech, self.options.voice, self._language)
+
     async def _speak(self, line: Say) -> Audio | None:
         agent = line.output.speaker
-        voice = voice_for(agent, self._voicing.speech, self.options.voice, self._language)
+        voice = self._voice(agent)
         words = self.options.spoken and speakable(line.text, voice.language, agent.pronunciations)
         if not words:
             return None
@@ -107,10 +120,7 @@ class Reply(Delivery):
         due = asyncio.get_running_loop().time() + self._unsent_seconds - SAFETY_SECONDS
         if not (self.has_sounded or self._unsent_seconds):
             due += self._voicing.share.penalty
-        async with asyncio.timeout(SYNTHESIS_DEADLINE_SECONDS):
-            audio = await voice.synthesize(words, self.options.speed, due)
-        if not audio.seconds:
-            raise ModelError("the voice returned no audio.")
+        audio = await synthesize(self._voicing.speech, voice, words, self.options.speed, due)
         self._lap("synthesis")
         self._unsent_seconds += audio.seconds
         return audio
@@ -121,6 +131,8 @@ class Reply(Delivery):
             match line:
                 case Say(output, text):
                     await self._say(output, text, audio)
+                case _Apology(text) if audio:
+                    await self._apologize(text, audio)
                 case EndOfOutput():
                     await self._finish_output()
                 case ClientCall(call):
@@ -130,15 +142,6 @@ class Reply(Delivery):
                     self._fail(line)
                 case None:
                     return await self._finish()
-
-    async def _say(self, output: Output, text: str, audio: Audio | None) -> None:
-        if audio:
-            await self._setting.playout.wait_for_floor()
-        self._begin_output(output)
-        output.begin_phrase(text, audio.seconds if audio else 0)
-        self._emit(events.OutputText(text))
-        if audio:
-            await self._play(audio)
 
     def _send(self, chunk: Audio) -> None:
         assert self.output

@@ -7,7 +7,6 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from antiphon_agents import Agent, AntiphonError, TextDelta, ToolCall, ToolResult
-from antiphon_agents.models.base import Usage
 from antiphon_agents.tool_loop import ClientCall, Step
 
 from ..events import Failed
@@ -48,7 +47,7 @@ class Script:
     ) -> None:
         """`speaker` gives the agent in charge, which a hand-off can change."""
         self.lines: asyncio.Queue[Line] = asyncio.Queue()  # bounded by LONGEST_REPLY_CHARACTERS
-        self.usage = Usage()
+        self.is_too_long = False
         self.outputs: list[Output] = []
         self._speaker, self._spoken, self._lap = speaker, spoken, lap
         self._splitter = PhraseSplitter()
@@ -68,7 +67,7 @@ class Script:
                         await before_tool(step)
                         self._wait_for_tool(step)
                     elif self._characters > LONGEST_REPLY_CHARACTERS:
-                        self.usage += Usage(hit_limit=True)
+                        self.is_too_long = True
                         break
         except AntiphonError as error:
             logger.error("%s", error)
@@ -85,8 +84,6 @@ class Script:
         match step:
             case TextDelta(text):
                 self._write_text(text)
-            case Usage():
-                self.usage += step
             case ToolResult():
                 self._running.clear()
                 self._stop_timer()

@@ -18,7 +18,7 @@ LONG_PAUSE_MS = 3000
 PRE_ROLL_MS = 320
 CUT_SEARCH_MS = 2000
 
-Transcribe = Callable[[Audio], Coroutine[Any, Any, str]]
+Transcribe = Callable[[Audio], Coroutine[Any, Any, str | None]]
 
 
 class Transcript:
@@ -27,6 +27,8 @@ class Transcript:
     ) -> None:
         self.item_id = new_id("item")
         self.start = start
+        self.has_failed = False
+        """Some of the words are lost, so none are used and no more are asked for."""
         self._tape, self._transcribe, self._tasks, self._emit = tape, transcribe, tasks, emit
         self._pieces: list[asyncio.Task[str]] = []
         self._tail: asyncio.Task[str] | None = None
@@ -59,7 +61,12 @@ class Transcript:
 
     def _begin(self, until: int) -> asyncio.Task[str]:
         audio = self._tape.between(self._tail_start, until)
-        return self._tasks.create_task(self._transcribe(audio))
+        return self._tasks.create_task(self._words_in(audio))
+
+    async def _words_in(self, audio: Audio) -> str:
+        text = None if self.has_failed else await self._transcribe(audio)
+        self.has_failed |= text is None
+        return text or ""
 
     def _keep(self, piece: asyncio.Task[str], next_start: int) -> None:
         self._pieces.append(self._tasks.create_task(self._report(piece, list(self._pieces))))
@@ -67,7 +74,7 @@ class Transcript:
 
     async def _report(self, piece: asyncio.Task[str], earlier: list[asyncio.Task[str]]) -> str:
         text, before = await piece, await joined(earlier)
-        if text:
+        if text and not self.has_failed:
             self._emit(InputText(self.item_id, f" {text}" if before else text))
         return text
 

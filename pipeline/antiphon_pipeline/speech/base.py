@@ -11,6 +11,9 @@ RATE = 16_000
 FRAME_SAMPLES = 512
 LONGEST_TRANSCRIPTION_SECONDS = 28
 OUTPUT_RATE = 24_000
+TIMEOUT_SECONDS = 5.0
+TIMEOUT_PER_SECOND = 0.25
+"""Added for each second of speech that is to be transcribed or synthesized."""
 ANY_LANGUAGE = ""
 """That of a voice which follows its text."""
 DUE_HEADER = "Antiphon-Due"
@@ -73,6 +76,12 @@ class Speech:
     load: Callable[[], float] = lambda: 0.0
     """How busy inference is, from 0 to 1."""
     right_of_way: RightOfWay = field(default_factory=RightOfWay)
+    timeout_seconds: float = TIMEOUT_SECONDS
+    apologies: Mapping[tuple[str, str], Audio] = field(default_factory=dict)
+    """By a voice's name and the words. They are synthesized ahead, for when the voice fails."""
+
+    def timeout(self, speech_seconds: float) -> float:
+        return self.timeout_seconds + speech_seconds * TIMEOUT_PER_SECOND
 
     def voice(self, name: str | None) -> Voice:
         return self.voices.get(name or "", self.default_voice)

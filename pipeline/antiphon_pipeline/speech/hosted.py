@@ -16,14 +16,13 @@ from antiphon_agents.transcription import decode_sound
 from ..audio import Audio
 from .base import ANY_LANGUAGE, DUE_HEADER, OUTPUT_RATE, Hints, Words
 
-DEADLINE_SECONDS = 12
 SHORTEST_UPLOAD_SECONDS = 0.2
 """Servers refuse less than 0.1 s, which the last piece of a turn can be."""
 
 
-def connect(base_url: str | None, api_key: str) -> openai.AsyncOpenAI:
+def connect(base_url: str | None, api_key: str, timeout_seconds: float) -> openai.AsyncOpenAI:
     client = openai.AsyncOpenAI(
-        base_url=base_url, api_key=api_key, timeout=DEADLINE_SECONDS, max_retries=1
+        base_url=base_url, api_key=api_key, timeout=timeout_seconds, max_retries=1
     )
     _ = client.audio.transcriptions, client.audio.speech  # which are imported on first use
     return client

@@ -1,7 +1,7 @@
 """From the names of speech models to models that are loaded and warm."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import anyio.to_thread
@@ -16,7 +16,19 @@ from antiphon_agents.transcription import DEFAULT_WHISPER, MULTILINGUAL_WHISPER
 
 from ..audio import Audio
 from ..scheduler import Scheduler
-from .base import FRAME_SAMPLES, RATE, Detector, Hints, Speech, Transcriber, Voice
+from ..speakable import speakable
+from .base import (
+    FRAME_SAMPLES,
+    LONGEST_TRANSCRIPTION_SECONDS,
+    RATE,
+    TIMEOUT_PER_SECOND,
+    TIMEOUT_SECONDS,
+    Detector,
+    Hints,
+    Speech,
+    Transcriber,
+    Voice,
+)
 
 DEFAULT_STT = f"whisper:{DEFAULT_WHISPER}"
 MULTILINGUAL_STT = f"whisper:{MULTILINGUAL_WHISPER}"
@@ -38,6 +50,8 @@ class SpeechChoice:
     stt_base_url: str | None = None
     tts_base_url: str | None = None
     stt_hints: HintStyle | None = None
+    timeout_seconds: float = TIMEOUT_SECONDS
+    apologies: frozenset[str] = frozenset()
 
 
 async def load_speech(choice: SpeechChoice, scheduler: Scheduler) -> Speech:
@@ -47,7 +61,13 @@ async def load_speech(choice: SpeechChoice, scheduler: Scheduler) -> Speech:
     for voice in set(speech.voices.values()):
         sample = await voice.synthesize(WARM_UP, speed=1, due=0)
     await speech.transcriber.transcribe(sample.resampled(RATE), Hints(), due=0)
-    return speech
+    apologies = {
+        (voice.name, text): await voice.synthesize(words, speed=1, due=0)
+        for voice in set(speech.voices.values())
+        for text in choice.apologies
+        if (words := await anyio.to_thread.run_sync(speakable, text, voice.language, None))
+    }
+    return replace(speech, apologies=apologies)
 
 
 def _load(choice: SpeechChoice, scheduler: Scheduler) -> Speech:
@@ -66,6 +86,7 @@ def _load(choice: SpeechChoice, scheduler: Scheduler) -> Speech:
         {voice.name: voice for voice in loaded.values()} | voices,
         SmartTurn(choice.turn_model, scheduler) if choice.turn_model else None,
         lambda: scheduler.workload.recent,
+        timeout_seconds=choice.timeout_seconds,
     )
 
 
@@ -73,7 +94,7 @@ def _transcriber(choice: SpeechChoice, scheduler: Scheduler) -> Transcriber:
     if choice.stt.startswith(HOSTED):
         from .hosted import HostedTranscriber
 
-        client = _client(choice.stt, "stt", choice.stt_base_url)
+        client = _client(choice.stt, "stt", choice.stt_base_url, choice.timeout_seconds)
         model = choice.stt.partition(":")[2] or DEFAULT_TRANSCRIBER
         return HostedTranscriber(client, model, choice.stt_hints)
     from .whisper import Whisper
@@ -88,23 +109,26 @@ def _voice(name: str, choice: SpeechChoice, scheduler: Scheduler) -> Voice:
         model, _, voice = name.partition(":")[2].rpartition("@")
         if not (model and voice):
             raise ConfigError(f"Write the voice {name!r} like compatible:MODEL@VOICE.")
-        return HostedVoice(_client(name, "tts", choice.tts_base_url), model, voice)
+        return HostedVoice(
+            _client(name, "tts", choice.tts_base_url, choice.timeout_seconds), model, voice
+        )
     from .piper import PiperVoice
 
     return PiperVoice(_without_provider(name, "piper", DEFAULT_TTS), scheduler)
 
 
-def _client(name: str, job: str, base_url: str | None) -> Any:
+def _client(name: str, job: str, base_url: str | None, timeout_seconds: float) -> Any:
     """OpenAI's key goes only to a model that is named as OpenAI's."""
     from .hosted import connect
 
+    longest = timeout_seconds + LONGEST_TRANSCRIPTION_SECONDS * TIMEOUT_PER_SECOND
     if name.startswith("openai:"):
         if not (key := variable("OPENAI_API_KEY")):
             raise ConfigError(f"{name} needs OPENAI_API_KEY.")
-        return connect(base_url, key)
+        return connect(base_url, key, longest)
     if not base_url:
         raise ConfigError(f"{name} needs its server's address, in --{job}-base-url.")
-    return connect(base_url, variable(f"ANTIPHON_{job.upper()}_API_KEY") or "none")
+    return connect(base_url, variable(f"ANTIPHON_{job.upper()}_API_KEY") or "none", longest)
 
 
 def _detectors(vad: Vad) -> Callable[[], Detector]:
