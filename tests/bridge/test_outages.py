@@ -154,8 +154,8 @@ async def test_audio_that_backs_up_in_an_outage_reaches_the_cascade(with_fallbac
         await caller.stream(together(silence(32), speech("hello there")), paced=False)
         await caller.send("input_audio_buffer.commit")
         await caller.send("response.create")
-        await caller.next("response.done", muted=True)
-    assert caller.turns == ["hello there"]
+        await until(lambda: "completed" in caller.statuses)
+    assert caller.turns == ["hello there"] and stored(caller.thread)[-1][1] == "From here."
 
 
 async def test_the_result_of_a_tool_that_spans_the_outage_is_told(with_fallback):

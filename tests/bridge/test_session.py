@@ -2,9 +2,10 @@
 
 import pytest
 
-from antiphon_agents import ConfigError
+from antiphon_agents import ConfigError, tool
 from antiphon_agents.realtime.upstream import Upstream
 from tests.support.bridged import bridged_call, listening, open_bridge
+from tests.support.fake_model import calls
 
 PROMPT = "A call to <the> bank.\nIt is about a card."
 WORDS = "one two three four five six"
@@ -73,3 +74,23 @@ async def test_a_clients_limit_passes_as_it_is_and_fixed_words_have_none():
         assert await caller.reply() == "one two three"
         await caller.write("Count.", max_output_tokens=8)
         assert await caller.reply() == "one"
+
+
+async def test_a_huge_result_is_cut_on_every_connection_and_kept_whole_in_the_thread():
+    @tool
+    async def dump() -> str:
+        """Everything."""
+        return "word " * 520_000
+
+    async with bridged_call([calls("dump"), calls("dump")], "Fine.", tools=[dump]) as (caller, up):
+        await caller.write("Well?")
+        await caller.reply()
+        up.session.drop()
+        await listening(up, 2)
+        await caller.write("Well?")
+        await caller.reply()
+        for session in up.sessions:
+            outputs = [item["output"] for item in session.items if "output" in item]
+            assert len(outputs) == 2 and sum(map(len, outputs)) < 40_000
+            assert all("Cut to fit" in output for output in outputs)
+        assert len(caller.thread.messages[3].tool_result.output) > 2_500_000

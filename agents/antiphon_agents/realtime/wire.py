@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from ..briefing import Layer, instructions
-from ..history import is_worth_showing
+from ..history import cut_results, is_worth_showing
 from ..messages import Image, Message
 from ..models.base import ToolSpec
 from ..thread import Thread
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
-HISTORY_TOKENS = 16_000
+HISTORY_TOKENS, RESULT_TOKENS = 16_000, 8000
 LONGEST_ID = 32
 MOST_OUTPUT_TOKENS = 4096
 SPOKEN_TOKENS_PER_TOKEN = 7
@@ -59,8 +59,13 @@ def transcription(
     return {"model": upstream.transcriber} | hints
 
 
+def with_results_cut(messages: Sequence[Message]) -> list[Message]:
+    """One huge result would push the whole conversation out of upstream's context."""
+    return cut_results(messages, RESULT_TOKENS)
+
+
 def recent_history(agent: Agent, thread: Thread) -> list[Message]:
-    selected = agent.memory.select(thread.messages, thread, HISTORY_TOKENS)
+    selected = agent.memory.select(with_results_cut(thread.messages), thread, HISTORY_TOKENS)
     shown = list(filter(is_worth_showing, selected))
     calls = {call.id for message in shown if (call := message.tool_call)}
     return [m for m in shown if not m.tool_result or m.tool_result.call_id in calls]

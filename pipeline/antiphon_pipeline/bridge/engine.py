@@ -15,7 +15,7 @@ from typing import Any
 from antiphon_agents import Agent, AntiphonError, Message, Thread, ToolCall
 from antiphon_agents.metrics import provider_errors
 from antiphon_agents.realtime.upstream import Upstream
-from antiphon_agents.realtime.wire import recent_history
+from antiphon_agents.realtime.wire import recent_history, with_results_cut
 from antiphon_agents.tool_calls import ToolRunner, client_tools
 from antiphon_agents.upkeep import prepare
 
@@ -406,7 +406,7 @@ class Bridge(Host):
         if options.layer.is_aside:
             request["conversation"] = "none"
         if options.history is not None:
-            history = options.layer.history_for(self.agent, options.history)
+            history = with_results_cut(options.layer.history_for(self.agent, options.history))
             request["input"] = [self._mirror.as_input(message) for message in history]
         return request
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from antiphon_agents import Message, Thread
 from antiphon_agents.history import is_worth_showing
 from antiphon_agents.messages import new_id
-from antiphon_agents.realtime.wire import as_upstream_item
+from antiphon_agents.realtime.wire import as_upstream_item, with_results_cut
 
 from .connection import Json, Send
 
@@ -45,10 +45,11 @@ class Mirror:
         """Send what is new in the thread: a client's items, tools' results, a panel's report."""
         messages, previous = self._thread.messages, "root"
         last = max((i for i, m in enumerate(messages) if m.id in self._theirs), default=-1)
+        unsent = [m for m in messages if m.id not in self._theirs and m.id not in self._passed_over]
+        new = {m.id: m for m in with_results_cut(unsent) if is_worth_showing(m)}
         for index, message in enumerate(messages):
-            is_known = message.id in self._theirs or message.id in self._passed_over
-            if not is_known and is_worth_showing(message):
-                self.create(message, previous if index < last else None)
+            if message.id in new:
+                self.create(new[message.id], previous if index < last else None)
             previous = self._theirs.get(message.id, previous)
 
     def prepend(self, messages: Iterable[Message]) -> None:

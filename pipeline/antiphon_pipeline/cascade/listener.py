@@ -89,7 +89,7 @@ class Listener:
         self._backlog: deque[Callable[[], None]] = deque()
         self._has_room, self._is_held = asyncio.Event(), False
         self._lost_until_ms = self._lost_until_at = self._frame_arrived_at = 0.0
-        """A turn that begins before both, in audio and loop time, fails with the one before it."""
+        """A detected turn that begins before both, in audio and in loop time, fails too."""
         self._transcript = self._new_transcript(0)
         self._heard: Heard | None = None
         self._judging: asyncio.Task[None] | None = None
@@ -224,7 +224,7 @@ class Listener:
         match effect:
             case turns.Open(start):
                 self._transcript = self._new_transcript(start)
-                self._transcript.has_failed = (
+                self._transcript.has_failed = bool(self._state.detection) and (
                     self._state.now < self._lost_until_ms
                     and self._frame_arrived_at < self._lost_until_at
                 )
