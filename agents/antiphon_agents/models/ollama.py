@@ -60,12 +60,17 @@ class OllamaModel(ChatModel):
         """In the background, since the server may first have to load the model."""
 
         async def check() -> None:
-            if context := await self._served_context() or await self._declared_context():
+            served = None if self._is_in_cloud else await self._served_context()
+            if context := served or await self._declared_context():
                 self.history_tokens = _room_for_history(context)
 
         if not self._checking or self._checking.done():
             self._checking = asyncio.create_task(check())
         return self._checking
+
+    @property
+    def _is_in_cloud(self) -> bool:
+        return self._model.endswith("cloud") or self._client.base_url.host == "ollama.com"
 
     async def _served_context(self) -> int | None:
         """The server's setting and memory decide it, so only a loaded model has one."""
@@ -77,14 +82,14 @@ class OllamaModel(ChatModel):
     async def _loaded(self) -> Json:
         names = self._model.lower(), f"{self._model.lower()}:latest"
         models = (await self._native("get", "ps")).get("models") or ()
-        return next((model for model in models if model["name"].lower() in names), {})
+        return next((m for m in models if str(m.get("name")).lower() in names), {})
 
     async def _declared_context(self) -> int | None:
         """A cloud model gets all that it can hold. A local one gets that only if it is set."""
         shown = await self._native("post", "show", body={"model": self._model})
         if found := re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.MULTILINE):
             return int(found[1])
-        if self._model.endswith("cloud") or self._client.base_url.host == "ollama.com":
+        if self._is_in_cloud:
             facts = shown.get("model_info") or {}
             return facts.get(f"{facts.get('general.architecture')}.context_length")
         return None
