@@ -10,6 +10,7 @@ from antiphon_agents.tool_loop import ClientCall, ToolLoop
 from tests.support.fake_model import FakeModel, calls
 from tests.support.provider import hosted
 from tests.support.provider_streams import Says
+from tests.support.servers import open_gateway
 
 CLIENT = Layer(tools=(ToolSpec("show", "", {"type": "object"}),))
 CUT_OFF = '{"city":"Os'
@@ -110,3 +111,10 @@ async def test_long_results_share_the_models_budget_and_the_thread_keeps_them_wh
         assert 15_000 < count_tokens(model.requests[index].messages) <= model.history_tokens
     kept = [len(m.tool_result.output) for m in reply.thread.messages if m.tool_result]
     assert kept.count(len(letters) * 500_000) == 3
+
+
+async def test_a_caller_hears_the_apology_in_place_of_an_emoji():
+    agent = Agent("a", model=FakeModel("👍"), apology="Sorry.")
+    async with open_gateway(agent) as client, client.call() as caller:
+        await caller.write("Hello")
+        assert await caller.reply() == "Sorry."
