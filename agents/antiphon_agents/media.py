@@ -10,7 +10,7 @@ import anyio.to_thread
 import puremagic
 
 from .environment import user_path
-from .errors import ConfigError, InputError
+from .errors import InputError
 from .fetch import fetch
 from .messages import Audio, Image
 
@@ -75,5 +75,5 @@ def _read_file(path: Path) -> bytes:
             return file.read(LARGEST_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from None
-    except (ValueError, ConfigError) as error:
+    except ValueError as error:
         raise InputError(f"Cannot read the file: {error}") from None

@@ -79,6 +79,79 @@ def test_flags_outrank_the_environment_which_outranks_the_env_file():
     assert settings.api_key.get_secret_value() == "a$b#c"
 
 
+@pytest.mark.parametrize(
+    ("line", "where"),
+    [
+        ("set SHOP_KEY=hunter2", "line 4"),
+        ("SHOP_KEY: hunter2", "line 4"),
+        ("hunter2", "line 4"),
+        ("hunter2+/a==", "line 4"),
+        ('$env:SHOP_KEY="hunter2"', "line 4"),
+        ('SHOP_KEY="hunter2', "line 4"),
+        ('SHOP_KEY="hunter2\nSHOP_NAME="Tea"', "lines 4 to 5"),
+    ],
+)
+def test_a_line_of_the_env_file_that_cannot_be_used_is_named_but_not_quoted(line, where, caplog):
+    Path(".env").write_text(f"ANTIPHON_HOST=file\n\n \n{line}\n# A comment\nANTIPHON_PORT=1\n")
+    settings = load_settings()
+    [message] = caplog.messages
+    assert message.startswith(f"{Path('.env').absolute()}, {where}: ignored.")
+    assert (settings.host, settings.port) == ("file", 1) and "hunter2" not in message
+
+
+@pytest.mark.parametrize(
+    ("written", "value", "is_named"),
+    [
+        (r'"C:\new\tools"', "C:\new\tools", True),
+        (r"'\\server\share'", r"\server\share", True),
+        (r"C:\new\tools", r"C:\new\tools", False),
+        (r"'C:\new\tools'", r"C:\new\tools", False),
+        (r'"C:\\new\\tools"', r"C:\new\tools", False),
+        (r'"C:\Shop" # or D:\new', r"C:\Shop", False),
+    ],
+)
+def test_a_variable_whose_backslashes_were_taken_as_escapes_is_named(
+    written, value, is_named, caplog
+):
+    Path(".env").write_text(f"SHOP_DIR=first\nSHOP_DIR={written}")
+    load_settings()
+    assert os.environ["SHOP_DIR"] == value and "tools" not in caplog.text
+    assert ["line 2: backslashes in SHOP_DIR" in m for m in caplog.messages] == [True] * is_named
+
+
+@pytest.mark.parametrize(
+    ("variable", "key", "words"),
+    [
+        (r'ANTIPHON_DATA_DIR="C:\new\tools"', "", r"There is no path 'C:\new\tools'"),
+        (r'DIR="C:\new\tools"', "documents: ${DIR}", r"desk: There is no path 'C:\new\tools'"),
+        ("", r'tools: ["my\tools.py:look"]', r"There is no path 'my\tools.py'"),
+        ("DIR=manuals", "documents: ${DIR}", "There is no file or folder manuals"),
+    ],
+)
+def test_a_path_that_does_not_exist_is_named_and_not_made(variable, key, words):
+    Path(".env").write_text(variable)
+    Path("app.yaml").write_text(f"agents:\n  desk:\n    {key}")
+    os.environ.pop("ANTIPHON_DATA_DIR", None)
+    result = CliRunner().invoke(cli, ["chat", "app.yaml"])
+    assert result.exit_code == 1 and words in result.output.splitlines()[-1]
+    assert not list(Path().glob("C:*"))
+
+
+def test_a_value_that_the_environment_refuses_is_named():
+    Path(".env").write_text("\nSHOP_KEY=hunter\0two")
+    assert ".env, line 2: SHOP_KEY has a character" in error_from()
+
+
+def test_a_pasted_space_that_yaml_does_not_take_is_named():
+    Path("app.yaml").write_text("agents:\n  desk:\n    greeting:\xa0Hi\n    voice: amy", "utf-8")
+    assert "Line 3 has a no-break" in error_from("app.yaml")
+
+
+def test_a_folder_named_env_is_passed_over():
+    Path(".env").mkdir()
+    assert load_settings().port == 8000
+
+
 def test_the_banner_names_the_model_and_the_way_to_a_better_one():
     gateway = Gateway([assistant], load_settings())
     text = banner(gateway, 8000)

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ..environment import user_path
 from ..errors import ConfigError, first_line, suggest
 
 
@@ -34,7 +35,7 @@ def import_file(file: Path) -> ModuleType:
 def find_object(reference: str, folder: Path) -> Any:
     """`reference` is like `tools.py:order_status`."""
     path, _, name = reference.rpartition(":")
-    file = folder / path.strip().replace("\\", "/")
+    file = folder / user_path(path.strip(" ").replace("\\", "/"))
     if file.suffix != ".py":
         raise ConfigError(f"{reference!r} should be like tools.py:function.")
     if not file.is_file():

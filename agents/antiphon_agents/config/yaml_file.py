@@ -17,6 +17,8 @@ from ..option_types import Positive
 
 JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?", re.IGNORECASE | re.ASCII)
 NO_TEXT = re.compile(r"[\0\ud800-\udfff]")
+ODD_SPACE = re.compile(r" *(-|[\w-]+:)?[^\S \t\r]")
+"""Where YAML needs a plain one. They come along with text from a web page."""
 FIXES = {
     "missing": "This key is required. Add it",
     "list_type": "Write a list, with a dash before each entry",
@@ -114,9 +116,8 @@ def read_yaml(file: Path, shape: type[Shape]) -> Shape:
         data = yaml.load(file.read_bytes(), _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        fix = " Check its indentation (spaces only), and quote text that has a colon."
-        is_syntax = type(error) is not yaml.MarkedYAMLError
-        raise ConfigError(f"{file}, line {line}: {error.problem}.{fix * is_syntax}") from None
+        fix = "" if type(error) is yaml.MarkedYAMLError else _syntax_fix(error.problem_mark)
+        raise ConfigError(f"{file}, line {line}: {error.problem}.{fix}") from None
     except (yaml.YAMLError, OSError, RecursionError) as error:
         raise ConfigError(f"Cannot read {file} as UTF-8 text: {first_line(error)}.") from None
     except Exception as error:  # PyYAML raises every kind for these
@@ -127,6 +128,14 @@ def read_yaml(file: Path, shape: type[Shape]) -> Shape:
         raise ConfigError(f"{file} has an *alias inside its own &anchor.") from None
     except pydantic.ValidationError as error:
         raise ConfigError("\n".join(_describe(file, each) for each in error.errors())) from None
+
+
+def _syntax_fix(mark: yaml.Mark | None) -> str:
+    lines = ((mark and mark.buffer) or "").split("\n")
+    for number, line in enumerate(lines, 1):
+        if ODD_SPACE.match(line):
+            return f" Line {number} has a no-break or other special space. Type a plain one there."
+    return " Check its indentation (spaces only), and quote text that has a colon."
 
 
 @contextmanager
