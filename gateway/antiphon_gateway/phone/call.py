@@ -2,12 +2,15 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from itertools import takewhile
 
 from antiphon_agents import Agent, Message, ToolResult
 from antiphon_agents.phone import digit_collector
+from antiphon_agents.tools.digit_use import may_collect_digits
 from antiphon_pipeline.audio import Audio
 
 from ..errors import ApiError, Json
@@ -21,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 TIME_UP_SECONDS = 8
 """Before the greatest length, for the agent to say so."""
+LEAD_IN_SECONDS = 5
+"""Models write faster than they speak, so a reply that has spoken this long will start no tool."""
 
 
 def transfer_failure(outcome: str) -> str:
@@ -42,8 +47,14 @@ class PhoneCall:
         self._recital: asyncio.Future[Json] | None = None
         self._is_leaving = self._is_transferring = self._owes_reply = self._is_replying = False
         self.call = open_call(self)
+        self._clock, self._speaks_since = asyncio.get_running_loop().time, math.inf
+        self._replies = 0
+        self._takes_secrets = cache(partial(may_collect_digits, agent))
         self._keypad = Keypad(
-            self.call.engine.interrupt, lambda keys: self._tell(f"(keypad) {keys}")
+            self.call.engine.interrupt,
+            lambda keys: self._tell(f"(keypad) {keys}"),
+            self._takes_secrets,
+            self._tool_may_ask,
         )
 
     async def run(self, note: str, longest_seconds: float, timeout_seconds: float) -> None:
@@ -54,14 +65,27 @@ class PhoneCall:
 
     def send(self, event: Json) -> None:
         if event["type"] == "response.created":
-            self._is_replying = True
+            self._is_replying, self._speaks_since = True, math.inf
+            self._replies += 1
             asyncio.get_running_loop().call_soon(self._follow_hold)
+        elif event["type"] == "response.output_item.added":
+            self._speaks_since = self._clock()
+        elif event["type"] == "response.output_item.done":
+            self._speaks_since = math.inf
         elif event["type"] == "response.done":
             self._is_replying, response = False, event["response"]
             if self._recital and not self._recital.done():
                 self._recital.set_result(response)
             if self._our_calls(response):
                 self._orders.put_nowait(response)
+
+    def _tool_may_ask(self) -> bool:
+        """Whether a tool may be just about to collect digits."""
+        is_greeting = self._replies == 1 and bool(self.call.greeting)
+        is_deciding = self._is_replying and self._clock() < self._speaks_since + LEAD_IN_SECONDS
+        if is_deciding and not is_greeting and self._takes_secrets():
+            return True
+        return bool(self.call.thread.running_tools)
 
     def _follow_hold(self) -> None:
         """Nothing is said to a caller who cannot hear. A reply that hold cuts off comes again."""
