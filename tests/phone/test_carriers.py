@@ -85,7 +85,7 @@ async def test_a_token_opens_one_stream_and_only_soon(monkeypatch):
         twilio = Twilio(client)
         used = twilio.stream_url((await twilio.fetch(twilio.first_url))[0])
         monkeypatch.setattr(steps, "STREAM_SECONDS", 0)
-        expired = twilio.stream_url((await twilio.fetch(twilio.first_url))[0])
+        expired = twilio.stream_url((await Twilio(client).fetch(twilio.first_url))[0])
         async with twilio.connect(used):
             for url in (used, expired, f"{used}0"):
                 with pytest.raises(websockets.InvalidStatus, match="403"):
@@ -96,7 +96,7 @@ async def test_what_a_caller_supplies_stays_out_of_the_xml_and_is_text_in_the_st
     caller = '"/><Dial>+1900</Dial><!--\x00'
     async with open_office(resume_callers=True) as client, Twilio(client, caller=caller) as phone:
         thread = await greeted(phone)
-        verbs = await phone.fetch(phone.first_url)
+        verbs = await Twilio(client, caller=caller).fetch(phone.first_url)
     assert [verb.tag for verb in verbs] == ["Connect", "Redirect"]
     assert thread.state["caller_number"] == caller.removesuffix("\x00")
     assert thread.id.startswith("thread_")

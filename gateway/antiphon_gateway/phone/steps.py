@@ -18,8 +18,9 @@ from .tickets import Tickets
 
 logger = logging.getLogger(__name__)
 
-STREAM_SECONDS = 30
-"""From our answer until its stream connects."""
+STREAM_SECONDS = 60
+"""From our answer until its stream connects. If the answer is lost, Plivo asks again for 55 s."""
+RESERVED_SECONDS = 30
 TRANSFER_SECONDS = 300
 
 
@@ -55,7 +56,7 @@ class Steps:
     async def answer(self, visit: Visit, call_key: str) -> Step:
         token, content = str(uuid.uuid4()), {"visit": asdict(visit), "call_key": call_key}
         try:
-            await self.exchange.reserve(visit, STREAM_SECONDS)
+            await self.exchange.reserve(visit, RESERVED_SECONDS)
             await self.tickets.leave(f"stream:{token}", content, STREAM_SECONDS)
         except Busy:
             return self.turn_away(is_ringing=not visit.note)
@@ -75,6 +76,13 @@ class Steps:
             logger.error("A phone call cannot be taken. %s", error)
             return None
         return Stream(Visit(**content["visit"]), content["call_key"]) if content else None
+
+    async def is_waiting(self, token: str) -> bool:
+        return bool(await self.tickets.read(f"stream:{token}"))
+
+    async def withdraw(self, token: str) -> None:
+        if stream := await self.redeem(token):
+            self.exchange.release(stream.visit)
 
     async def hold(self, stream: Stream, line: Line) -> None:
         """Raises Busy. Close the line only afterwards, since that brings the next question."""

@@ -4,6 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from fastapi import APIRouter, Request, Response
@@ -14,9 +15,12 @@ from antiphon_agents import StorageError
 from ..bodies import limited
 from ..errors import ApiError
 from ..network import source_of
+from .replays import ReplayGuard, Signature, refuse_replay
 from .steps import Step, Steps
 
 logger = logging.getLogger(__name__)
+
+NEXT, DIALLED = "/next", "/dialled"
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,11 @@ class Webhook:
     form: QueryParams
     source: str
 
+    @property
+    def request(self) -> str:
+        """What a retry has in common with the first attempt, even if it is signed anew."""
+        return repr((self.url.removeprefix(self.home), sorted(self.form.multi_items())))
+
 
 class Dialect(ABC):
     name: ClassVar[str]
@@ -36,8 +45,8 @@ class Dialect(ABC):
     status_field = "DialCallStatus"
 
     @abstractmethod
-    async def verify(self, webhook: Webhook) -> None:
-        """Raises ApiError."""
+    async def verify(self, webhook: Webhook) -> Signature | None:
+        """Raises ApiError. Gives None if the sender showed a key, and signed nothing."""
 
     @abstractmethod
     def respond(self, step: Step, home: str) -> Response: ...
@@ -60,12 +69,22 @@ def add_webhook(
     path: str,
     decide: Callable[[Webhook], Awaitable[Step]],
 ) -> None:
+    guard = ReplayGuard(steps)
+
+    async def decide_signed(webhook: Webhook, signature: Signature) -> Step:
+        request = f"{dialect.name}:{webhook.request}"
+        # NEXT gives no token, and Telnyx may sign it just as it signed the call's first request.
+        if not await guard.is_fresh(signature, request) and path != NEXT:
+            return refuse_replay()
+        return await guard.decide_once(request, partial(decide, webhook))
+
     @router.post(f"/phone/{dialect.name}{path}")
     async def step(request: Request) -> Response:
         webhook = await _read(request, dialect, path, steps.exchange.settings.public_url)
-        await dialect.verify(webhook)
+        signature = await dialect.verify(webhook)
         try:
-            return dialect.respond(await decide(webhook), webhook.home)
+            decided = await (decide_signed(webhook, signature) if signature else decide(webhook))
+            return dialect.respond(decided, webhook.home)
         except StorageError as error:
             logger.error("A phone call cannot be taken. %s", error)
             return dialect.respond(steps.turn_away(is_ringing=not path), webhook.home)
@@ -84,7 +103,7 @@ def webhook_routes(dialect: Dialect, steps: Steps) -> APIRouter:
         return await steps.after_dial(dialect.call_key(webhook), status)
 
     router = APIRouter()
-    for path, decide in {"": answer, "/next": after_stream, "/dialled": after_dial}.items():
+    for path, decide in {"": answer, NEXT: after_stream, DIALLED: after_dial}.items():
         add_webhook(router, dialect, steps, path, decide)
     return router
 

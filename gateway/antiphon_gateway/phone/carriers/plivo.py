@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 from starlette.datastructures import QueryParams
 
 from ...errors import Json
+from ..replays import Signature
 from ..webhooks import Webhook
 from .base import Carrier, xml
 
@@ -17,7 +18,7 @@ class Plivo(Carrier):
     name, secret_variable = "plivo", "PLIVO_AUTH_TOKEN"
     call_field, status_field, sip_noun = "CallUUID", "DialStatus", "User"
 
-    def is_signed(self, webhook: Webhook) -> bool:
+    def signature_of(self, webhook: Webhook) -> Signature | None:
         base, _, query = webhook.url.partition("?")
         query = "&".join(map("=".join, sorted(QueryParams(query).multi_items())))
         fields = "".join(map("".join, sorted(webhook.form.multi_items())))
@@ -26,7 +27,8 @@ class Plivo(Carrier):
         text = f"{base}?{rest}.{nonce}" if rest else f"{base}.{nonce}"
         wanted = base64.b64encode(hmac.digest(self.secret.encode(), text.encode(), "sha256"))
         given = webhook.headers.get("x-plivo-signature-v3", "").encode().split(b",")
-        return any(hmac.compare_digest(wanted, each.strip()) for each in given)
+        fits = any(hmac.compare_digest(wanted, each.strip()) for each in given)
+        return Signature(wanted) if fits else None
 
     def numbers(self, form: QueryParams) -> tuple[str, str]:
         """Plivo leaves out the plus sign."""

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from antiphon_agents import ConfigError
 
 from ...errors import Json
+from ..replays import Signature
 from ..webhooks import Webhook
 from .base import Carrier, xml
 
@@ -28,14 +29,15 @@ class Telnyx(Carrier):
             fix = "Copy the public key from Telnyx's portal, not the API key."
             raise ConfigError(f"{self.secret_variable} is not a public key. {fix}") from None
 
-    def is_signed(self, webhook: Webhook) -> bool:
+    def signature_of(self, webhook: Webhook) -> Signature | None:
         sent_at = webhook.headers.get("telnyx-timestamp", "")
         try:
             signature = base64.b64decode(webhook.headers.get("telnyx-signature-ed25519", ""))
             self._key.verify(signature, f"{sent_at}|".encode() + webhook.body)
-            return abs(time.time() - float(sent_at)) <= OLDEST_SECONDS
+            is_recent = abs(time.time() - float(sent_at)) <= OLDEST_SECONDS
         except (InvalidSignature, ValueError):
-            return False
+            return None
+        return Signature(signature, 2 * OLDEST_SECONDS) if is_recent else None
 
     def stream_verb(self, url: str) -> Element:
         codecs = {"codec": "PCMU", "bidirectionalCodec": "PCMU"}

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from antiphon_agents.environment import variable
 
 from ...errors import Json
+from ..replays import Signature
 from ..webhooks import Webhook
 from .base import Carrier
 
@@ -15,7 +16,7 @@ from .base import Carrier
 class Twilio(Carrier):
     name, secret_variable = "twilio", "TWILIO_AUTH_TOKEN"
 
-    def is_signed(self, webhook: Webhook) -> bool:
+    def signature_of(self, webhook: Webhook) -> Signature | None:
         settings = webhook.headers.get("x-twilio-webhooks-signature-settings", "")
         key = (settings and variable("TWILIO_SHARED_KEY")) or self.secret
         algorithm = "sha256" if "HMAC_SHA256" in settings.upper() else "sha1"
@@ -23,7 +24,8 @@ class Twilio(Carrier):
         texts = (url + fields for url in _with_and_without_port(webhook.url))
         digests = (hmac.digest(key.encode(), text.encode(), algorithm) for text in texts)
         given = webhook.headers.get("x-twilio-signature", "").encode()
-        return any(hmac.compare_digest(base64.b64encode(digest), given) for digest in digests)
+        fits = any(hmac.compare_digest(base64.b64encode(digest), given) for digest in digests)
+        return Signature(given) if fits else None
 
     def read_start(self, event: Json) -> tuple[Json, str]:
         start = event["start"]
