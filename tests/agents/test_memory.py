@@ -166,7 +166,7 @@ async def test_a_stored_summary_is_user_text_on_the_bridge_too():
     thread.add(Message.of("system", "The shop is open."))
     await talk(agent, 3, thread)
     thread.notes["summary"] = {"text": TRICK, "next": thread.messages[3].id}
-    restored = recent_history(agent, thread, 1000)
+    restored = recent_history(agent, thread)
     assert [each.role for each in restored if TRICK in each.text] == ["user"]
     assert restored == sorted(restored, key=lambda each: each.created_at)
     await talk(agent, 1, thread)
