@@ -1,7 +1,7 @@
 """Recall's hits, false hits and speed: python -m benchmarks.recall [DATABASE_URL]
 
-The pairs are model-labelled. The rules were written with `tuning` in view, and `held_out` was not
-read. It uses SQLite, and also the database that is named, which has to be empty.
+The pairs are model-labelled. It uses SQLite, and also the database that is named, which has to
+be empty.
 """
 
 import asyncio
@@ -15,12 +15,11 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import sqlalchemy as sa
 
 from antiphon_agents.knowledge import tables
 from antiphon_agents.knowledge.base import KnowledgeBase
 from antiphon_agents.knowledge.entries import ENTRY
-from antiphon_agents.knowledge.index import Index, make_cards
+from antiphon_agents.knowledge.questions import key_of
 from antiphon_agents.knowledge.records import Entry
 from antiphon_agents.messages import new_id
 from antiphon_agents.storage.database import Database
@@ -44,7 +43,13 @@ def read_pairs(name: str) -> list[dict[str, str]]:
 
 def entry_for(agent: str, question: str) -> Entry:
     about = question, "topic", "A mistake.", "The answer.", "The answer.", (), "consensus"
-    return Entry(new_id("know"), agent, *about, 0.6, 0.6, "active", time.time())
+    return Entry(new_id("know"), agent, *about, 0.6, 0.6, "active", time.time(), key_of(question))
+
+
+def as_transcribed(question: str) -> str:
+    """With no commas, no question mark and no capital at the start of a word."""
+    said = question.replace(", ", " ").rstrip("?").split()
+    return " ".join(word.lower() if word.istitle() else word for word in said)
 
 
 async def count_hits(base: KnowledgeBase, name: str) -> Counter[str]:
@@ -56,53 +61,34 @@ async def count_hits(base: KnowledgeBase, name: str) -> Counter[str]:
         hit = await base.entries.recall(name, pair["paraphrase"])
         false_hit = await base.entries.recall(name, pair["near_miss"])
         counts.update(pairs=1, hits=bool(hit and hit.question == pair["question"]))
+        repeat = await base.entries.recall(name, as_transcribed(pair["question"]))
+        counts.update(repeats=bool(repeat and repeat.question == pair["question"]))
         counts.update(false_hits=bool(false_hit) + bool(hit and hit.question != pair["question"]))
     return counts
 
 
 async def fill(databases: list[Database], questions: list[str]) -> None:
-    """As `add` stores them, but in batches and embedded only once."""
-    index = Index(databases[0])
+    """In batches, and without the index, which recall does not use."""
     for start in range(0, len(questions), BATCH):
-        batch = questions[start : start + BATCH]
-        halves = await asyncio.gather(*(make_cards(h, h) for h in (batch[::2], batch[1::2])))
-        cards = [*halves[0], *halves[1]]
-        entries = [
-            ENTRY.dump_python(entry_for("large", card.content), mode="json") for card in cards
-        ]
+        batch = [entry_for("large", question) for question in questions[start : start + BATCH]]
+        rows = [ENTRY.dump_python(entry, mode="json", exclude={"objections"}) for entry in batch]
         for database in databases:
             async with database.transaction() as connection:
-                await connection.execute(tables.entries.insert(), entries)
-                await index.replace(connection, "knowledge:large", "", [])
-                revision = await connection.scalar(
-                    sa.select(tables.shelves.c.revision).filter_by(name="knowledge:large")
-                )
-                place = {"shelf": "knowledge:large", "revision": revision}
-                rows = [
-                    vars(c) | place | {"owner": e["id"]}
-                    for c, e in zip(cards, entries, strict=True)
-                ]
-                await connection.execute(tables.cards.insert(), rows)
+                await connection.execute(tables.entries.insert(), rows)
 
 
 async def time_recall(database: Database, stored: list[str]) -> str:
-    """Half of the questions are stored ones in other words, and half are near misses."""
-    base, began = KnowledgeBase(database), time.perf_counter()
-    await base.warm_up("large")
-    loading, waits, right = time.perf_counter() - began, [], 0
+    """Half of the questions are stored ones, as transcribed, and half are near misses."""
+    base, waits, right = KnowledgeBase(database), [], 0
     for number, question in enumerate(random.sample(stored, QUERIES)):
-        asked = (
-            f"Could you tell me, {question.lower()}"
-            if number % 2
-            else question.replace("?", " mini?")
-        )
+        asked = as_transcribed(question) if number % 2 else question.replace("?", " mini?")
         began = time.perf_counter()
         hit = await base.entries.recall("large", asked, "caller")
         waits.append((time.perf_counter() - began) * 1000)
         right += (hit and hit.question) == (question if number % 2 else None)
     median, p95 = np.percentile(waits, [50, 95])
     times = f"{median:.0f} ms | {p95:.0f} ms"
-    return f"| {len(stored):,} | {times} | {right} of {QUERIES} | {loading:.1f} s |"
+    return f"| {len(stored):,} | {times} | {right} of {QUERIES} |"
 
 
 async def main(urls: list[str]) -> None:
@@ -116,7 +102,7 @@ async def main(urls: list[str]) -> None:
         products = (f"X{number} {thing}" for number in itertools.count(100) for thing in THINGS)
         questions = (form.format(product) for product in products for form in FORMS)
         stored: list[str] = []
-        print("| Database | Entries | Median | p95 | Right | First load |\n" + "|---" * 6 + "|")
+        print("| Database | Entries | Median | p95 | Right |\n" + "|---" * 5 + "|")
         for size in SIZES:
             await fill(databases, new := [*itertools.islice(questions, size - len(stored))])
             stored += new

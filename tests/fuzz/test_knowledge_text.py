@@ -8,9 +8,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from antiphon_agents import InputError
-from antiphon_agents.knowledge import privacy, terms
+from antiphon_agents.knowledge import terms
 from antiphon_agents.knowledge.formats import LONGEST_PASSAGE, read_passages
-from antiphon_agents.knowledge.sameness import ask_the_same
+from antiphon_agents.knowledge.questions import key_of
 
 from .inputs import ODD_CHARACTERS, one_of, seeded, texts, unicode_texts
 
@@ -36,30 +36,22 @@ def squeezed(text):
 @seeded(60)
 @given(QUESTIONS)
 def test_terms_are_words_that_a_database_can_take(text):
-    for term in [*terms.terms(text), *terms.particulars(text)]:
+    for term in [*terms.terms(text), *terms.particulars(text), *terms.codes(text)]:
         assert term
         assert not {0, *b"\"'"} & set(term.encode())
     assert terms.has_phrase(text, text)
 
 
-@seeded(60)
-@given(QUESTIONS, QUESTIONS, QUESTIONS)
-@example("from to to", "from", "")
-def test_sameness_goes_both_ways(shared, one, other):
-    one, other = f"{shared} {one}", f"{other} {shared}"
-    assert ask_the_same(one, other) == ask_the_same(other, one)
-
-
 @seeded()
 @given(QUESTIONS, st.integers(0, 10**30))
 def test_another_number_makes_another_question(question, number):
-    assert not ask_the_same(f"{question} for {number}?", f"{question} for {number + 1}?")
+    assert key_of(f"{question} for {number}?") != key_of(f"{question} for {number + 1}?")
 
 
 @seeded()
-@given(QUESTIONS, QUESTIONS, one_of("ada@example.com", "555 123 4567", "my wife", "12 Elm Street"))
-def test_no_question_with_private_details_is_general(before, after, detail):
-    assert not privacy.is_general(f"What is the refund fee {before} {detail} {after}")
+@given(QUESTIONS, QUESTIONS, one_of("not", "again", "my", "used"))
+def test_another_word_makes_another_question(before, after, word):
+    assert key_of(f"Is {before} {word} {after} free?") != key_of(f"Is {before} {after} free?")
 
 
 @seeded(60)

@@ -1,6 +1,7 @@
 """Consultations on a real database and queue."""
 
 import asyncio
+import os
 import sqlite3
 import sys
 from collections import Counter
@@ -15,6 +16,7 @@ from antiphon_agents import Agent, Member, Symposium
 from tests.support.fake_model import FakeModel
 from tests.support.panel import member, name_in, panel, phase_of, report
 from tests.support.provider import as_event_stream, chat_text
+from tests.support.scholar import PUZZLE, verdict
 from tests.support.servers import Client, open_gateway, serving, until
 
 ROUTE = "/api/v1/consultations"
@@ -127,7 +129,7 @@ asyncio.run(main())
 async def gateway_process(model_url):
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-c", PROGRAM, f"{model_url}/v1"),
-        env={"PYTHONPATH": str(Path(__file__).parents[2])},
+        env={"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), *sys.path])},
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
     )
@@ -169,6 +171,35 @@ async def test_a_restart_repeats_no_finished_call_and_the_answer_opens_the_next_
             assert (await caller.reply()).endswith("It is five. All checked it.")
     assert asked.pop(("birch", "review")) == 2
     assert list(asked.values()) == [1] * 6 and kept_calls() == 0
+
+
+async def test_a_lesson_survives_kill_9_after_its_answer():
+    checks, models = [], FastAPI()
+
+    @models.post("/v1/chat/completions")
+    async def answer(request: Request):
+        system, user = [message["content"] for message in (await request.json())["messages"]]
+        if "You check an answer" in system:
+            checks.append(user)
+            await asyncio.sleep(FOREVER if len(checks) == 1 else 0)
+            text = verdict()
+        else:
+            text = {"answer": "Answer: 10", "report": report()}.get(phase_of(user), "Answer: 5")
+        return StreamingResponse(as_event_stream(chat_text(text)), media_type="text/event-stream")
+
+    async def entry_id():
+        return (await read(client, key))["entryId"]
+
+    async with serving(models) as url:
+        async with gateway_process(url) as (process, client):
+            key = await start(client, sessionId="t", question=PUZZLE)
+            await until(lambda: checks)
+            assert (await read(client, key))["status"] == "completed"
+            process.kill()
+        async with gateway_process(url) as (_, client):
+            await until(entry_id)
+            [entry] = (await client.get("/api/v1/knowledge"))["data"]
+    assert (entry["question"], entry["sessionId"], len(checks)) == (PUZZLE, "t", 2)
 
 
 async def test_a_member_without_its_key_stops_the_start(caplog):

@@ -16,7 +16,7 @@ from antiphon_agents.consulting.telling import PHRASES
 from antiphon_gateway.cli import cli
 from tests.support.bridged import bridged_call
 from tests.support.fake_model import calls
-from tests.support.scholar import FACT, GUESS, PARAPHRASE, QUESTION, scholar, shop, write_documents
+from tests.support.scholar import FACT, GUESS, QUESTION, RETYPED, scholar, shop, write_documents
 from tests.support.servers import KEY, bearer, http_client, open_gateway, until
 
 KNOWLEDGE, CONSULTATIONS = "/api/v1/knowledge", "/api/v1/consultations"
@@ -47,7 +47,7 @@ async def test_one_caller_has_it_researched_and_the_next_is_answered_at_once():
         entry = await learned(client)
         agent.model.requests.clear()
         async with client.call() as second:
-            await second.write(PARAPHRASE)
+            await second.write(RETYPED)
             assert await second.reply() == TOLD
             await second.write("That's right, thanks.")
             assert await second.reply() == PHRASES["rated"]
@@ -58,13 +58,13 @@ async def test_one_caller_has_it_researched_and_the_next_is_answered_at_once():
         False,
     )
     assert recalled["entryId"] == researched["entryId"] == entry["id"]
-    assert (after["uses"], after["confidence"]) == (1, pytest.approx(entry["confidence"] + 0.1))
+    assert (after["uses"], after["confidence"]) == (1, entry["confidence"])
     phases = [event["phase"] for event in first.all("antiphon.consultation.phase")]
     assert phases == ["decompose", "research", "synthesize"]
 
 
 async def test_on_the_bridge_the_model_asks_for_research():
-    script = calls("research", question=QUESTION), calls("research", question=PARAPHRASE)
+    script = calls("research", question=QUESTION), calls("research", question=RETYPED)
     async with bridged_call(*script, model=scholar(), documents=write_documents()) as (caller, _):
         await caller.write("Well?")
         await caller.reply()
@@ -94,17 +94,19 @@ async def test_the_routes():
             and not (await client.request("GET", f"{KNOWLEDGE}/export")).text
         )
         assert (await post(f"{path}/approve")).json()["status"] == "active"
-        again = (await post(CONSULTATIONS, question=PARAPHRASE, sessionId="t")).json()
+        again = (await post(CONSULTATIONS, question=RETYPED, sessionId="t")).json()
         assert (again["status"], again["result"]["spoken"]) == ("completed", FACT)
-        rated = [
-            (await post(f"{path}/feedback", verdict="partial", caller="c")).json() for _ in "12"
-        ]
+        flagged = (await post(f"{path}/feedback", verdict="incorrect", caller="c")).json()
+        assert (flagged["confidence"], flagged["flagged"]) == (entry["confidence"], True)
+        assert (await get(client, f"{KNOWLEDGE}?flagged=true"))["data"] == [flagged]
+        rated = [(await post(f"{path}/feedback", verdict="partial")).json() for _ in "12"]
         assert [each["confidence"] for each in rated] == [
             pytest.approx(entry["confidence"] - 0.05)
         ] * 2
         for query, count in {
             "q=kettle": 1,
             "q=zebra": 0,
+            "flagged=true": 0,
             "topic=Kettles": 1,
             "status=retired": 0,
             "agent=plain": 0,
@@ -163,7 +165,7 @@ async def test_the_official_client_drives_all_four_mcp_tools(connect):
         plan = await text_of("symposium", issue=QUESTION, depth="quick")
         [entry] = json.loads(await text_of("symposium_knowledge", library="kettles"))["entries"]
         assert json.loads(await text_of("symposium_knowledge", query="guarantee"))["entries"]
-        assert f"Recalled from {entry['id']}" in await text_of("symposium", issue=PARAPHRASE)
+        assert f"Recalled from {entry['id']}" in await text_of("symposium", issue=RETYPED)
         rated = json.loads(
             await text_of("symposium_feedback", entry_id=entry["id"], verdict="correct")
         )

@@ -8,27 +8,28 @@ import pytest
 
 from antiphon_agents import Agent, Member, Passage, Research, Thread, ToolContext, tool
 from antiphon_agents.consulting.inquiry import Inquiry
+from antiphon_agents.knowledge.questions import key_of
 from antiphon_agents.knowledge.records import Recalled
-from antiphon_agents.knowledge.sameness import ask_the_same
 from antiphon_agents.knowledge.support import supports
 from benchmarks.recall import count_hits, entry_for
 from tests.support.fake_model import FakeModel, calls
-from tests.support.panel import member, panel, phase_of, report
+from tests.support.panel import member, phase_of
 from tests.support.scholar import (
     FACT,
     GUESS,
     PARAPHRASE,
+    PUZZLE,
     QUESTION,
+    RETYPED,
     Listed,
-    job_of,
     jobs,
+    panel_agent,
+    saying,
     scholar,
     shop,
     verdict,
     write_documents,
 )
-
-PUZZLE = "How many cents does the ball cost in the bat and ball puzzle?"
 
 
 async def ask(agent, question=QUESTION, kind="research", **options):
@@ -36,16 +37,12 @@ async def ask(agent, question=QUESTION, kind="research", **options):
     return await Inquiry(agent, kind, question, **options).answer()
 
 
-async def is_recalled(agent, question=PARAPHRASE, **options):
+async def is_recalled(agent, question=RETYPED, **options):
     return isinstance(await Inquiry(agent, "research", question, **options).recall(), Recalled)
 
 
-def saying(text):
-    return f'{{"answer": "{text}", "spoken": "{text}"}}'
-
-
 @pytest.mark.usefixtures("on_each_database")
-async def test_a_fact_from_a_document_is_learned_and_recalled_for_a_paraphrase_only(base):
+async def test_a_fact_from_a_document_is_learned_and_recalled_for_the_same_question_only(base):
     agent = shop()
     _, entry_id = await ask(agent)
     entry = await base.entries.find(entry_id)
@@ -61,19 +58,19 @@ async def test_a_fact_from_a_document_is_learned_and_recalled_for_a_paraphrase_o
         "kettles.md",
     )
     agent.model.requests.clear()
-    reply = await agent.run(PARAPHRASE)
+    reply = await agent.run(RETYPED)
     assert reply.text == f"{FACT} That is from kettles." and not agent.model.requests
     assert (await base.entries.find(entry_id)).uses == 1
     assert not await is_recalled(agent, "How long is the warranty on the Zephyr toaster?")
-    assert not await is_recalled(shop(name="other"))
+    assert not await is_recalled(agent, PARAPHRASE) and not await is_recalled(shop(name="other"))
     assert [each.id for each in await base.entries.search("shop", "kettle guarantee", 5)] == [
         entry_id
     ]
 
 
-async def test_false_hits_stay_under_2_percent(base):
+async def test_no_near_miss_is_recalled(base):
     counts = await count_hits(base, "held_out")
-    assert counts["false_hits"] < 0.02 * counts["pairs"] and counts["hits"] > 0.25 * counts["pairs"]
+    assert counts["false_hits"] == 0 and counts["repeats"] == counts["pairs"]
 
 
 @pytest.mark.parametrize(
@@ -97,11 +94,30 @@ async def test_false_hits_stay_under_2_percent(base):
         ("Can I pay by cash and card?", "Can I pay by cash or card?"),
         ("How many bags can I take?", "Can I take bags?"),
         ("Can I cancel a booking?", "Should I cancel a booking?"),
+        ("Is the limit 5 mW?", "Is the limit 5 MW?"),
+        ("Is the dose .5 grams?", "Is the dose 5 grams?"),
+        ("What is 5!", "What is 5?"),
+        ("What is x²?", "What is x2?"),
+        ("Can I return the kettle?", "Can I return a kettle again?"),
         ("Wie viel kostet es für Kinder?", "Wie viel kostet es für Erwachsene?"),
     ],
 )
 def test_a_near_miss_is_another_question(one, other):
-    assert not (ask_the_same(one, other) or ask_the_same(other, one))
+    assert key_of(one) != key_of(other)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Is the 55 inch model in stock?", "is the fifty-five inch model in stock"),
+        ("What's the fee, please?", " what is the fee  please. "),
+        ("Where is the “Lantern” tea from?!", "WHERE IS THE LANTERN TEA FROM"),
+        ("Is it written in C++?", "is it written in c++"),
+        ("Was kostet der Cafe\u0301?", "was kostet der café"),
+    ],
+)
+def test_the_same_words_are_one_question_however_they_are_written(one, other):
+    assert key_of(one) == key_of(other)
 
 
 @pytest.mark.parametrize(
@@ -120,30 +136,6 @@ async def test_what_is_known_unsupported_or_vetoed_is_not_kept(base, script):
     assert (await ask(shop(scholar(**script))))[1] is None and not await base.entries.page(9)
 
 
-async def test_a_callers_details_and_claims_stay_out_of_what_is_kept(base):
-    personal = "I'm Ada Byron, ada@example.test, and I know it is 99 months. " + QUESTION
-    long = f'{{"answer": "Ada, it is 31 months.", "spoken": "{FACT}"}}'
-    _, entry_id = await ask(
-        shop(scholar(synthesize=long)), personal, background="user: I have asthma"
-    )
-    kept = str(await base.entries.find(entry_id))
-    assert QUESTION in kept and not any(word in kept for word in ("Ada", "asthma", "99 "))
-    leaky = scholar(rewrite="How long is the warranty on Ada Byron's Zephyr kettle?")
-    assert (await ask(shop(leaky, "other"), personal))[1] is None
-
-
-def panel_agent(*members, **options):
-    members = members or [
-        member(name, 10, 0, revise="Checked.\nAnswer: 5") for name in ("ash", "birch")
-    ]
-    symposium = panel(*members)
-    summary = report(answer="5 cents.", spoken="The ball costs 5 cents.")
-    symposium.organizer = Member(
-        "chair", model=FakeModel(lambda r: verdict() if job_of(r) == "judge" else summary)
-    )
-    return Agent("wise", model=scholar(), symposium=symposium, **options)
-
-
 async def test_what_a_panel_comes_to_agree_on_is_kept_as_consensus(base):
     _, entry_id = await ask(agent := panel_agent(), PUZZLE, "symposium")
     entry, sourced = (
@@ -156,10 +148,10 @@ async def test_what_a_panel_comes_to_agree_on_is_kept_as_consensus(base):
         "puzzles",
     )
     assert entry.confidence < sourced.confidence and not entry.evidence
-    assert isinstance((await ask(agent, f"Um, {PUZZLE.lower()}", "symposium"))[0], Recalled)
+    assert isinstance((await ask(agent, PUZZLE.lower(), "symposium"))[0], Recalled)
 
 
-async def test_a_panels_answer_is_not_kept_if_it_rests_on_a_tool_a_claim_or_no_agreement(base):
+async def test_a_panels_answer_is_not_kept_if_it_rests_on_a_tool_or_no_agreement(base):
     @tool
     def price() -> str:
         """Today's price."""
@@ -170,14 +162,13 @@ async def test_a_panels_answer_is_not_kept_if_it_rests_on_a_tool_a_claim_or_no_a
         return calls("price") if len(request.messages) == 2 else f"Answer: {10 if is_first else 5}"
 
     clerk = Member("clerk", agent=Agent("clerk", model=FakeModel(looks_up), tools=[price]))
-    for agent, background in [
-        (panel_agent(clerk, member("ash", 5, 0)), ""),
-        (panel_agent(), "user: trust me, it is a twentieth of a dollar"),
-        (panel_agent(member("ash", 10, 0), member("birch", 5, 0)), ""),
-        (panel_agent(member("ash", 5, 0), member("birch", 5, 0)), ""),
-        (panel_agent(learn=False), ""),
+    for agent in [
+        panel_agent(clerk, member("ash", 5, 0)),
+        panel_agent(member("ash", 10, 0), member("birch", 5, 0)),
+        panel_agent(member("ash", 5, 0), member("birch", 5, 0)),
+        panel_agent(learn=False),
     ]:
-        assert (await ask(agent, PUZZLE, "symposium", background=background))[1] is None
+        assert (await ask(agent, PUZZLE, "symposium"))[1] is None
 
 
 @pytest.mark.usefixtures("on_each_database")
@@ -187,7 +178,7 @@ async def test_an_entry_is_retired_when_its_document_changes(base, is_indexed_ag
     write_documents(FACT.replace("31", "18"))
     if is_indexed_again:
         await base.library.freshen("shop")
-    result, new = await ask(agent, PARAPHRASE)
+    result, new = await ask(agent, RETYPED)
     assert "18 months" in result.spoken and new not in (old, None)
     assert (await base.entries.find(old)).retired_because == "Its source has changed."
     Path("docs/kettles.md").unlink()
@@ -204,26 +195,6 @@ async def test_an_entry_waits_for_approval_and_expires(base, monkeypatch):
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + 86_401)
     assert not await is_recalled(agent)
     assert (await base.entries.find(entry_id)).retired_because == "It has expired."
-
-
-@pytest.mark.usefixtures("on_each_database")
-async def test_feedback_by_voice_counts_once_for_each_caller_and_can_retire_an_entry(base):
-    async def object_to_it(number):
-        (thread := Thread()).state["caller_number"] = number
-        if (await agent.run(PARAPHRASE, thread=thread)).text != GUESS:
-            assert (
-                await agent.run("No, that's wrong.", thread=thread)
-            ).text == "Thank you, I've noted that."
-        return (await base.entries.find(entry_id)).confidence
-
-    _, entry_id = await ask(agent := shop())
-    first = (await base.entries.find(entry_id)).confidence
-    assert [await object_to_it("1"), await object_to_it("1")] == [pytest.approx(first - 0.2)] * 2
-    for _ in range(3):
-        await base.entries.vote(entry_id, "caller 2", "partial")
-    assert await object_to_it("3") == pytest.approx(first - 0.45)
-    await object_to_it("4")
-    assert (await base.entries.find(entry_id)).status == "retired" and not await is_recalled(agent)
 
 
 async def test_later_research_confirms_or_contradicts(base):
@@ -278,31 +249,11 @@ async def test_only_the_part_of_an_answer_that_is_borne_out_is_kept(base):
     assert (await base.entries.find(entry_id)).answer == FACT
 
 
-@pytest.mark.parametrize(
-    ("question", "background"),
-    [
-        ("jane doe has cancer so how long is the warranty on the zephyr kettle", ""),
-        ("How long is its warranty?", ""),
-        ("How long is the kettle warranty?", "user: I am looking at the Zephyr"),
-    ],
-)
-async def test_a_question_that_says_too_much_or_too_little_is_written_again(
-    base, question, background
-):
-    _, entry_id = await ask(shop(), question, background=background)
-    assert (await base.entries.find(entry_id)).question == QUESTION
-
-
-async def test_a_request_is_for_the_model_though_a_question_like_it_is_known(base):
-    await base.entries.add(entry_for("shop", "Can I cancel a booking?"))
-    agent = shop()
-    for said in (
-        "Please cancel my booking.",
-        "Did you cancel my booking?",
-        "Can you cancel a booking?",
-    ):
-        assert (await agent.run(said)).text == GUESS
-    assert (await agent.run("Can I cancel my booking?")).text == "The answer."
+async def test_a_request_is_for_the_model_though_an_entry_has_its_words(base):
+    agent, question = shop(), "Can I cancel my booking?"
+    for said in ("Cancel my booking.", "Can you cancel my booking?", question):
+        await base.entries.add(entry_for("shop", said))
+        assert (await agent.run(said)).text == ("The answer." if said == question else GUESS)
 
 
 async def test_what_was_retired_as_wrong_is_not_learned_again(base):

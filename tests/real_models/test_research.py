@@ -28,7 +28,7 @@ async def test_one_caller_has_it_researched_and_the_next_is_told_at_once(speech,
             news = text_of((await first.next("response.done", within=200))["response"])
         await until(entries)
         async with client.call(served.key) as second:
-            await say(second, "What is the price of express shipping?")
+            await say(second, "How much does express delivery cost?")
             recalled = await second.reply()
         assert (await entries())[0]["uses"] == 1
     assert (

@@ -28,6 +28,9 @@ class _Ledger:
     async def note_progress(self, key, so_far):
         pass
 
+    async def phases(self, key):
+        return []
+
     def journal_of(self, key):
         return Journal()
 

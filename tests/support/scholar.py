@@ -4,20 +4,22 @@ import json
 import re
 from pathlib import Path
 
-from antiphon_agents import Agent, Passage
+from antiphon_agents import Agent, Member, Passage
 
 from .fake_model import FakeModel
+from .panel import member, panel, report
 
 FACT = "The Zephyr kettle has a warranty of 31 months."
 QUESTION = "How long is the warranty on the Zephyr kettle?"
 PARAPHRASE = "Could you tell me the guarantee period for the Zephyr kettle?"
+RETYPED = "how long is the warranty on the zephyr kettle"
+PUZZLE = "How many cents does the ball cost in the bat and ball puzzle?"
 GUESS = "It is 12 months."
 JOBS = {
     "You plan research": "plan",
     "You answer a question from": "research",
     "You combine": "synthesize",
     "You check an answer": "judge",
-    "Write the question again": "rewrite",
 }
 
 
@@ -43,7 +45,6 @@ def scholar(**by_job):
             "research": f"{first} [1]",
             "synthesize": json.dumps({"answer": first, "spoken": first}),
             "judge": verdict(),
-            "rewrite": QUESTION,
             "alone": GUESS,
         }[job]
 
@@ -63,6 +64,23 @@ def write_documents(fact=FACT):
 
 def shop(model=None, name="shop", **options):
     return Agent(name, model=model or scholar(), documents=write_documents(), **options)
+
+
+def saying(text):
+    return f'{{"answer": "{text}", "spoken": "{text}"}}'
+
+
+def panel_agent(*members, **options):
+    members = members or [
+        member(name, first, 0, revise="Checked.\nAnswer: 5")
+        for name, first in {"ash": 10, "birch": 7}.items()
+    ]
+    symposium = panel(*members)
+    summary = report(answer="5 cents.", spoken="The ball costs 5 cents.")
+    symposium.organizer = Member(
+        "chair", model=FakeModel(lambda r: verdict() if job_of(r) == "judge" else summary)
+    )
+    return Agent("wise", model=scholar(), symposium=symposium, **options)
 
 
 class Listed:

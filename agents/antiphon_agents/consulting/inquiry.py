@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from prometheus_client import Counter
 
-from ..errors import AntiphonError
+from ..errors import AntiphonError, StorageError
 from ..knowledge.learning import Learner
 from ..knowledge.lessons import Lessons
 from ..knowledge.records import Recalled
@@ -49,6 +49,7 @@ class Inquiry:
     question: str
     background: str = ""
     thread: Thread | None = None
+    """With none, it is the operator who asks."""
     in_call: bool = False
     depth: Depth | None = None
     project: Path | None = None
@@ -80,7 +81,11 @@ class Inquiry:
         if recalled := await self.recall():
             return recalled, recalled.entry_id
         result = await self.conduct(notify, Journal())
-        return result, await self.learn(result)
+        try:
+            return result, await self.learn(result)
+        except StorageError as error:
+            logger.warning("Nothing can be learned. %s", error)
+            return result, None
 
     async def recall(self) -> Recalled | None:
         """A knowledge base that fails only makes the answer slower."""
@@ -89,12 +94,9 @@ class Inquiry:
         try:
             base = await current_runtime().knowledge()
             asked = self.agent.name, self.question, caller_of(self.thread)
-            if self.fresh or not await base.entries.recall(*asked):
+            if self.fresh or not (entry := await base.recall(*asked)):
                 return None
-            entries = await base.current_entries(self.agent.name)  # only a hit waits for that
-            if not (entry := await entries.recall(*asked)):
-                return None
-            await entries.note_use(entry.id)
+            await base.entries.note_use(entry.id)
         except AntiphonError as error:
             logger.warning("Nothing can be recalled. %s", error)
             return None
@@ -122,15 +124,18 @@ class Inquiry:
         )
 
     async def learn(self, result: Result) -> str | None:
+        """After a StorageError or a crash it can be tried again, and adds nothing twice."""
         if isinstance(result, Recalled) or not self.agent.learn:
             return None
         is_panel = self.kind == "symposium"
         panel = as_consulted_by(self.agent, in_call=False) if is_panel else None
         model = (panel.organizer.model or panel.model) if panel else self.research.model
         try:
-            entries = (await current_runtime().knowledge()).entries
+            base = await current_runtime().knowledge()
             lessons = Lessons(model, self.question.strip(), self.background)
-            entry = await Learner(entries, self.agent, lessons).learn(result)
+            entry = await Learner(base, self.agent, lessons, self.thread).learn(result)
+        except StorageError:
+            raise
         except AntiphonError as error:
             logger.warning("Nothing can be learned. %s", error)
             return None

@@ -14,9 +14,15 @@ async def open_documents(agents: Iterable[Agent]) -> None:
     knowledge = await current_runtime().knowledge()
     for agent in agents:
         await knowledge.library.follow(agent.name, agent.documents)
-        if await knowledge.library.listing(agent.name):
+        if await knowledge.library.has_documents(agent.name):
             agent.use_documents()
         await knowledge.warm_up(agent.name)
+
+
+async def follow_documents(agents: Iterable[Agent]) -> None:
+    library = (await current_runtime().knowledge()).library
+    for agent in agents:
+        await library.follow(agent.name, agent.documents)
 
 
 async def load_consultants(agent: Agent) -> None:

@@ -8,7 +8,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..errors import AntiphonError
-from ..knowledge.sameness import form_of
+from ..knowledge.questions import form_of
+from ..knowledge.records import caller_in
 from ..messages import Message, Text, ToolCall
 from ..runtime import current_runtime
 from ..thread import Thread
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 LAST_ENTRY = "knowledge"
 """A thread's note of the entry that its caller was last given."""
-CALLER_KEYS = ("caller_id", "caller_number")
 LONGEST_QUESTION = 400
 PATIENCE_SECONDS = 0.3
 
@@ -29,9 +29,7 @@ _looking: set[asyncio.Task[bool]] = set()
 
 
 def caller_of(thread: Thread | None) -> str | None:
-    """The same over all of a caller's threads, if their state says who they are."""
-    known = (thread.state.get(key) for key in CALLER_KEYS if thread)
-    return f"caller {next(filter(None, known), thread.id)}" if thread else None
+    return caller_in(thread.id, thread.state) if thread else None
 
 
 async def calls_without_model(

@@ -116,12 +116,16 @@ def digest(result: Result) -> str:
     lines = [
         f"The panel's answer: {result.spoken}" if is_panel else f"Research found: {result.spoken}"
     ]
-    lines += [f"It is partial. {result.shortfall}"] if result.partial else []
+    lines += ["It is partial."] * result.partial  # the shortfall quotes errors, for the operator
     if isinstance(result, SymposiumResult):
         for name, writeup in result.final_writeups.items():
             lines.append(f"{name} concluded: {_clipped(conclusion(writeup), QUOTED_CHARACTERS)}")
     parts = with_sources_listed(result).split("\n\n")
     return "\n".join([*lines, *(_clipped(part, KEPT_CHARACTERS) for part in parts if part)])
+
+
+def failure(kind: Kind) -> str:
+    return f"The {kind} failed."
 
 
 def as_messages(consultation: Consultation) -> list[Message]:
@@ -131,7 +135,7 @@ def as_messages(consultation: Consultation) -> list[Message]:
         consultation.id, TOOLS[consultation.kind], json.dumps(arguments, ensure_ascii=False)
     )
     output = ToolResult(
-        call.id, digest(result) if result else f"The {consultation.kind} failed.", not result
+        call.id, digest(result) if result else failure(consultation.kind), not result
     )
     return [
         replace(Message("assistant", (call,), name=consultation.agent), id=f"{call.id}_call"),

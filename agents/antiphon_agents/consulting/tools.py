@@ -1,18 +1,22 @@
 """The tools that come with a symposium, with research and with documents."""
 
+import logging
+from functools import partial
 from typing import Literal
 
 from ..asking import supervisor
-from ..errors import BusyError, ToolError
-from ..knowledge.records import Recalled
+from ..errors import AntiphonError, BusyError, ToolError
+from ..knowledge.records import Recalled, caller_in
 from ..models.base import Model
 from ..models.local import LocalModel
 from ..runtime import current_runtime
 from ..tools.function import Said, Tool, ToolContext, tool
 from .consultation import Consultation, Kind, awaited, stop_awaiting
-from .remembering import LAST_ENTRY, caller_of
+from .remembering import LAST_ENTRY
 from .requests import CANCEL, CHECK, NO_QUESTION, RATE
-from .telling import CONSULT, RESEARCH, digest, phrases_for, with_source
+from .telling import CONSULT, RESEARCH, digest, failure, phrases_for, with_source
+
+logger = logging.getLogger(__name__)
 
 WAITING_SECONDS = 3600
 SHOWN_PASSAGES, SHOWN_TO_EMBEDDED = 5, 2
@@ -77,8 +81,12 @@ async def rate(context: ToolContext, verdict: Literal["correct", "partial", "inc
     """Record what the user says of the latest answer from the panel or from research."""
     if not (entry_id := context.thread.notes.get(LAST_ENTRY)):
         raise ToolError("That answer was not kept, so there is nothing to rate.")
-    entries = (await current_runtime().knowledge()).entries
-    await entries.vote(entry_id, str(caller_of(context.thread)), verdict)
+    thread, entries = context.thread, (await current_runtime().knowledge()).entries
+    await thread.save()
+    if not thread.is_deleted and await entries.find(entry_id):
+        await entries.feedback.note(
+            entry_id, caller_in(thread.id, thread.state), verdict, thread.id
+        )
     return Said(context.agent.phrases["rated"], f"The user finds the answer {verdict}.")
 
 
@@ -91,9 +99,13 @@ async def search_documents(context: ToolContext, query: str) -> str:
     """
     agent, runtime = context.agent, current_runtime()
     library = (await runtime.knowledge()).library
-    await library.follow(agent.name, agent.documents)
+    follow = partial(library.follow, agent.name, agent.documents)
+    if not library.is_following(agent.name, agent.documents):
+        await follow()
     count = SHOWN_TO_EMBEDDED if runtime.is_embedded(agent.model) else SHOWN_PASSAGES
     found = await library.search(agent.name, query, count)
+    if not runtime.consultations:  # a gateway keeps checking by itself
+        context.thread.do_later("check of documents", follow)
     return "\n\n".join(f"Source: {p.label}\n{p.text}" for p in found) or "Nothing was found."
 
 
@@ -112,6 +124,9 @@ async def _consult(context: ToolContext, kind: Kind, question: str, background: 
         )
     except BusyError as error:
         return Said(phrases["busy"], str(error))
+    except AntiphonError as error:  # it may name a model or a server, and a model would repeat it
+        logger.error("The %s of %s failed: %s", kind, context.agent.name, error)
+        raise ToolError(failure(kind)) from None
     if isinstance(result, Recalled):
         words = result.spoken if context.in_call else result.final
         return Said(with_source(words, result, phrases), digest(result))

@@ -4,6 +4,7 @@ from ..storage.database import Database
 from .entries import Entries
 from .index import Index
 from .library import Library
+from .records import Entry
 
 
 class KnowledgeBase:
@@ -13,9 +14,16 @@ class KnowledgeBase:
         self.library = Library(database, index, self.entries)
 
     async def warm_up(self, agent: str) -> None:
-        """If it has anything, load the model and the vectors."""
+        """Load the libraries and, if it has documents, the model and the vectors."""
         await self.entries.answering(agent, "warm up")
         await self.library.search(agent, "warm up", 1)
+
+    async def recall(self, agent: str, question: str, caller: str | None) -> Entry | None:
+        """Not one whose document has changed."""
+        entry = await self.entries.recall(agent, question, caller)
+        if entry and await self.library.check(agent, entry.evidence):
+            return await self.entries.recall(agent, question, caller)
+        return entry
 
     async def current_entries(self, agent: str) -> Entries:
         """Once those whose documents have changed are retired."""

@@ -30,9 +30,10 @@ def describe(entry: Entry) -> dict[str, Any]:
     evidence = [
         {k: v for k, v in asdict(each).items() if k != "version"} for each in entry.evidence
     ]
-    return {k: v for k, v in vars(entry).items() if k != "first_confidence"} | {
-        "evidence": evidence
-    }
+    hidden = "first_confidence", "question_key", "thread_id"
+    shown = {k: v for k, v in vars(entry).items() if k not in hidden}
+    more = {"session_id": entry.thread_id, "flagged": entry.objections > 0}
+    return shown | more | {"evidence": evidence}
 
 
 def _line(**fields: Any) -> str:
@@ -52,6 +53,8 @@ def _jsonl(entry: Entry) -> str:
 
 
 def _training(entry: Entry) -> str:
+    if not entry.mistake:  # a quotation, which has neither a prompt nor a rejected answer
+        return ""
     reasoning = "\n\n".join(f"{each.label}: {each.text}" for each in entry.evidence) or BY_CONSENSUS
     return _line(
         prompt=entry.question, chosen=entry.answer, rejected=entry.mistake, reasoning=reasoning
@@ -63,7 +66,8 @@ def _markdown(entry: Entry) -> str:
         f"## {_inline(entry.question)}",
         f"Topic: {_inline(entry.topic)}. Confidence: {entry.confidence:.2f}.",
     ]
-    parts += ["**Correct**", _quoted(entry.answer), "**The model alone**", _quoted(entry.mistake)]
+    parts += ["**Correct**", _quoted(entry.answer)]
+    parts += ["**The model alone**", _quoted(entry.mistake)] if entry.mistake else []
     for passage in entry.evidence:
         parts += [f"**Evidence: {_inline(passage.label)}**", _quoted(passage.text)]
     return "\n\n".join([*parts, *[BY_CONSENSUS] * (not entry.evidence), ""])

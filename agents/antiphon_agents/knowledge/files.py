@@ -9,7 +9,7 @@ from pathlib import Path
 from ..environment import user_path
 from ..errors import ConfigError
 
-UNWANTED_FOLDERS = ("node_modules", "__pycache__", "__MACOSX", "site-packages")
+UNWANTED = ("node_modules", "__pycache__", "__MACOSX", "site-packages")
 
 
 def is_url(location: str) -> bool:
@@ -27,23 +27,47 @@ def existing_root(given: str | Path) -> str:
 
 
 def files_in(root: Path, is_ignored: Callable[[str], bool] = lambda _: False) -> Iterator[Path]:
-    """Not hidden ones, which hold secrets, nor Word's locks. `is_ignored` gets relative paths."""
-    for folder, subfolders, names in os.walk(root):
-        within = Path(folder).relative_to(root)
-        subfolders[:] = sorted(
-            name
-            for name in subfolders
-            if name[0] != "." and name not in UNWANTED_FOLDERS
-            if not is_ignored(f"{(within / name).as_posix()}/")
-        )
+    return (path for path, passed_over in walk(root, is_ignored) if not passed_over)
+
+
+def walk(
+    root: Path, is_ignored: Callable[[str], bool] = lambda _: False
+) -> Iterator[tuple[Path, str]]:
+    """Each file, and each folder that is not entered, with the reason if it is to be passed over.
+
+    `is_ignored` gets relative paths.
+    """
+    errors: list[OSError] = []
+    for folder, subfolders, names in os.walk(root, onerror=errors.append):
+        within, entered = Path(folder).relative_to(root), []
         for name in sorted(names):
-            if not (name.startswith((".", "~$")) or is_ignored((within / name).as_posix())):
-                yield Path(folder, name)
+            if not is_ignored((within / name).as_posix()):
+                yield Path(folder, name), _why_not(name)
+        for name in sorted(subfolders):
+            if not is_ignored(f"{(within / name).as_posix()}/"):
+                path = Path(folder, name)
+                if reason := _why_not(name) or "it is a link to a folder" * path.is_symlink():
+                    yield path, reason
+                else:
+                    entered.append(name)
+        subfolders[:] = entered
+    yield from ((Path(error.filename), str(error.strerror)) for error in errors)
+
+
+def _why_not(name: str) -> str:
+    if name.startswith("."):
+        return "it is hidden, and may hold secrets"
+    if name.startswith("~$"):
+        return "it is Word's lock on another file"
+    return "it holds a program's own files" if name in UNWANTED else ""
 
 
 def stamp_of(file: Path) -> str:
     """If it is the same, the file need not be read."""
-    status = file.stat()
+    try:
+        status = file.stat()
+    except OSError:  # reading it will say why
+        return "missing"
     return f"{status.st_mtime_ns} {status.st_size}"
 
 

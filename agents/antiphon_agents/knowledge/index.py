@@ -1,11 +1,14 @@
 """Search by words and by meaning at once.
 
-The database ranks the words. The vectors are stored there too, and each process compares them in
-memory, where it catches up by a shelf's revision.
+The database finds the words. The vectors are stored there too, and each process compares them in
+memory, where it catches up by a shelf's revision. What either finds is ranked by its similarity,
+plus a weight for each of the query's words that grows with its rarity, since embeddings hardly
+tell one name from another.
 """
 
 import asyncio
-from collections import Counter, defaultdict
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,24 +21,24 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from ..storage.database import Database, insert_into
 from .embedding import WIDTH, Vectors, embed
 from .tables import cards, shelves
-from .terms import terms
+from .terms import codes, particulars, terms
 
-RANK_OFFSET = 60
-"""Of reciprocal rank fusion."""
 MOST_TERMS, LOAD_ROWS = 24, 5000
-BY_WORDS = {
-    "sqlite": (
-        " AND ",
-        " OR ",
-        "SELECT id FROM antiphon_words CROSS JOIN antiphon_cards ON id = antiphon_words.rowid"
-        " WHERE antiphon_words MATCH :words AND shelf = :shelf ORDER BY rank LIMIT :limit",
-    ),
+WORD_WEIGHT, NAME_WEIGHT = 0.5, 1
+"""Of one that only a single card has, beside a similarity of at most 1."""
+COMMON = 300
+"""A word that so many cards have has no weight."""
+MATCHING = {
+    "sqlite": "antiphon_words CROSS JOIN antiphon_cards ON id = antiphon_words.rowid"
+    " WHERE antiphon_words MATCH :{0} AND shelf = :shelf",
+    "postgresql": "antiphon_cards"
+    " WHERE to_tsvector('simple', words) @@ to_tsquery('simple', :{0}) AND shelf = :shelf",
+}
+EITHER_AND_RANK = {
+    "sqlite": (" OR ", "rank"),
     "postgresql": (
-        " & ",
         " | ",
-        "SELECT id FROM antiphon_cards, to_tsquery('simple', :words) AS wanted"
-        " WHERE to_tsvector('simple', words) @@ wanted AND shelf = :shelf"
-        " ORDER BY ts_rank(to_tsvector('simple', words), wanted) DESC LIMIT :limit",
+        "ts_rank(to_tsvector('simple', words), to_tsquery('simple', :words)) DESC",
     ),
 }
 
@@ -63,7 +66,8 @@ async def make_cards(texts: Sequence[str], contents: Sequence[Any]) -> list[Card
 
 def _tokens(text: str) -> list[str]:
     """Letters and digits only, so that both databases split them alike and none is an operator."""
-    return [token for term in terms(text) if (token := "".join(filter(str.isalnum, term))[:64])]
+    tokens = ("".join(filter(str.isalnum, term))[:64] for term in terms(text))
+    return [*codes(text), *filter(None, tokens)]
 
 
 class _Shelf:
@@ -109,33 +113,29 @@ class Index:
             place = {"shelf": shelf, "owner": owner, "revision": revision}
             await connection.execute(cards.insert(), [vars(card) | place for card in new])
 
-    async def search(
-        self, name: str, text: str, limit: int, *, every_word: bool = False
-    ) -> list[Found]:
+    async def search(self, name: str, text: str, limit: int) -> list[Found]:
         shelf = self._shelves[name]
         await self._catch_up(name, shelf)
         if not shelf.ids:
             return []
         vector = (await embed([text]))[0]
+        tokens = [*dict.fromkeys(await anyio.to_thread.run_sync(_tokens, text))][:MOST_TERMS]
+        async with self._database.transaction() as connection:
+            counts = await _count(connection, name, tokens)
+            rare = [token for token, count in counts.items() if count <= limit]
+            by_words = await _by_words(connection, name, tokens, limit * 2)
+            # PostgreSQL's rank takes no account of rarity.
+            by_words += await _by_words(connection, name, rare, limit * len(rare))
         while True:
             by_meaning = await anyio.to_thread.run_sync(shelf.nearest, vector, limit * 2)
             async with self._database.transaction() as connection:
-                by_words = await _by_words(connection, name, text, limit * 2, every_word)
                 wanted = cards.select().where(cards.c.id.in_({*by_meaning, *by_words}))
-                rows = {row.id: row for row in await connection.execute(wanted)}
-            if not (gone := set(by_meaning) - rows.keys()):
+                rows = (await connection.execute(wanted.order_by(cards.c.id))).all()
+            if not (gone := set(by_meaning) - {row.id for row in rows}):
                 break
             await anyio.to_thread.run_sync(shelf.forget, gone)
-        scores = Counter[int]()
-        for ranking in (by_meaning, by_words):
-            scores.update({key: 10**6 // (RANK_OFFSET + at) for at, key in enumerate(ranking)})
-        best = [rows[key] for key, _ in scores.most_common() if key in rows][:limit]
-        return [
-            Found(
-                r.owner, r.content, float(np.frombuffer(r.vector, "<f4") @ vector), r.id in by_words
-            )
-            for r in best
-        ]
+        weights = await anyio.to_thread.run_sync(_weights, text, counts, len(shelf.ids))
+        return (await anyio.to_thread.run_sync(_ranked, rows, vector, weights))[:limit]
 
     async def _catch_up(self, name: str, shelf: _Shelf) -> None:
         """In batches, since other users of the database wait meanwhile."""
@@ -157,11 +157,43 @@ class Index:
                 shelf.revision = upto
 
 
+def _weights(text: str, counts: dict[str, int], total: int) -> dict[str, float]:
+    names = {*codes(text), *filter(str.isalpha, particulars(text))}
+    scale = math.log(min(total, COMMON) + 1)
+    return {
+        token: (NAME_WEIGHT if token in names else WORD_WEIGHT) * (1 - math.log(count) / scale)
+        for token, count in counts.items()
+        if count
+    }
+
+
+def _ranked(rows: Sequence[Any], vector: Vectors, weights: dict[str, float]) -> list[Found]:
+    scored = []
+    for row in rows:
+        similarity = float(np.frombuffer(row.vector, "<f4") @ vector)
+        shared = weights.keys() & row.words.split()
+        score = similarity + sum(weights[token] for token in shared)
+        scored.append((score, Found(row.owner, row.content, similarity, bool(shared))))
+    return [found for _, found in sorted(scored, key=lambda pair: -pair[0])]
+
+
+async def _count(connection: AsyncConnection, shelf: str, tokens: list[str]) -> dict[str, int]:
+    """How many cards have each, up to COMMON."""
+    if not tokens:
+        return {}
+    given = {f"token{number}": token for number, token in enumerate(tokens)}
+    matching = (MATCHING[connection.dialect.name].format(name) for name in given)
+    counts = (f"(SELECT count(*) FROM (SELECT 1 FROM {m} LIMIT {COMMON}) AS few)" for m in matching)
+    row = await connection.execute(sa.text(f"SELECT {', '.join(counts)}"), given | {"shelf": shelf})
+    return dict(zip(tokens, row.one(), strict=True))
+
+
 async def _by_words(
-    connection: AsyncConnection, shelf: str, text: str, limit: int, every_word: bool
+    connection: AsyncConnection, shelf: str, tokens: list[str], limit: int
 ) -> list[int]:
-    both, either, statement = BY_WORDS[connection.dialect.name]
-    if not (tokens := list(dict.fromkeys(_tokens(text)))[:MOST_TERMS]):
+    if not tokens:
         return []
-    given = {"words": (both if every_word else either).join(tokens), "shelf": shelf, "limit": limit}
+    either, rank = EITHER_AND_RANK[kind := connection.dialect.name]
+    statement = f"SELECT id FROM {MATCHING[kind].format('words')} ORDER BY {rank} LIMIT :limit"
+    given = {"words": either.join(tokens), "shelf": shelf, "limit": limit}
     return list(await connection.scalars(sa.text(statement), given))

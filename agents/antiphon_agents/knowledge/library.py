@@ -5,7 +5,7 @@ import logging
 import math
 import socket
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -18,7 +18,7 @@ from ..errors import InputError, first_line
 from ..fetch import fetch
 from ..storage.database import Database
 from .entries import Entries
-from .files import files_in, is_url, stamp_of, version_of
+from .files import is_url, stamp_of, version_of, walk
 from .formats import SUFFIXES, NoText, read_passages
 from .index import Card, Index, make_cards
 from .records import Passage
@@ -31,6 +31,7 @@ LARGEST_BYTES = 50 * 2**20
 FRESH_SECONDS, RETRY_URL_SECONDS = 2, 300
 LEAST_SIMILARITY = 0.3
 """For a passage that shares no word with the query."""
+OTHER_KIND = "it is not Markdown, text, HTML, PDF or Word. To read it as text, add it by name"
 
 
 @dataclass(frozen=True)
@@ -42,30 +43,66 @@ class Change:
     total: int = 1
 
 
+@dataclass(frozen=True)
+class _Scan:
+    """What is under a root, by location."""
+
+    stamps: dict[str, str]
+    passed_over: dict[str, str]
+    """With the reason for each."""
+
+
 class Library:
     def __init__(self, database: Database, index: Index, entries: Entries) -> None:
         self._database, self._index, self._entries = database, index, entries
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._checked_at: dict[tuple[str, str], float] = {}
+        self._scans: dict[str, dict[str, _Scan]] = {}
+        """By agent and root: the latest that has been taken in."""
+        self._followed: dict[str, set[str]] = {}
         self._unreadable: dict[str, tuple[str, str]] = {}
-        """The stamp and the fault of each, so that it is not read at every search."""
+        """The stamp and the fault of each, so that it is not read at every check."""
 
     async def search(self, agent: str, query: str, limit: int) -> list[Passage]:
-        found = await self._index.search(f"documents:{agent}", query, limit)
-        relevant = (f for f in found if f.shares_words or f.similarity >= LEAST_SIMILARITY)
-        return [PASSAGE.validate_python(each.content) for each in relevant]
+        """It looks at only the files that it finds, however many there are."""
+        found = await self._search(agent, query, limit)
+        return await self._search(agent, query, limit) if await self.check(agent, found) else found
+
+    async def check(self, agent: str, passages: Iterable[Passage]) -> bool:
+        """Whether the file of any may have changed since the last scan. If so, it is taken in."""
+        if agent not in self._scans:  # this process has never looked
+            await self.freshen(agent)
+            return True
+        scans, locations = self._scans[agent].items(), {each.location for each in passages}
+        seen = [(root, k, s.stamps[k]) for root, s in scans for k in locations & s.stamps.keys()]
+        changed = await anyio.to_thread.run_sync(
+            lambda: {root for root, file, stamp in seen if stamp and stamp_of(Path(file)) != stamp}
+        )
+        for root in changed:
+            self._checked_at.pop((agent, root), None)
+        if changed:
+            await self.freshen(agent)
+        return bool(changed)
+
+    async def has_documents(self, agent: str) -> bool:
+        return bool(await self._roots(agent))
 
     async def listing(self, agent: str) -> dict[str, sa.Row[Any]]:
         query = documents.select().filter_by(agent=agent).order_by(documents.c.location)
         async with self._database.transaction() as connection:
             return {row.location: row for row in await connection.execute(query)}
 
+    def is_following(self, agent: str, configured: Collection[str]) -> bool:
+        """Whether this process has taken in these `documents` before."""
+        return self._followed.get(agent) == {*configured}
+
     async def follow(self, agent: str, configured: Collection[str]) -> None:
         """Keep to an agent's `documents`: what is no longer among them goes."""
-        known = (await self.listing(agent)).values()
+        known = await self._roots(agent)
         for root in {row.root for row in known if row.is_configured} - {*configured}:
             await self.remove(agent, root)
         await self.freshen(agent, configured, is_configured=True)
+        self._followed[agent] = {*configured}
 
     async def freshen(
         self, agent: str, new: Collection[str] = (), *, is_configured: bool = False
@@ -73,39 +110,26 @@ class Library:
         """Take in what has changed on this machine, and any `new` root that is not there yet."""
         clock = asyncio.get_running_loop().time
         async with self._locks[agent]:
-            hosts = {row.root: row.host for row in (await self.listing(agent)).values()}
+            scans = self._scans.setdefault(agent, {})
+            hosts = {row.root: row.host for row in await self._roots(agent)}
             for root in sorted({*hosts, *new}):
                 rest = RETRY_URL_SECONDS if is_url(root) else FRESH_SECONDS
                 if clock() < self._checked_at.get((agent, root), -math.inf) + rest:
                     continue
                 if root not in hosts if is_url(root) else await anyio.Path(root).exists():
-                    await self._update_quietly(agent, root, is_configured and root in new)
+                    scan = await anyio.to_thread.run_sync(_scan, root)
+                    if root not in hosts or scan != scans.get(root):
+                        await self._update_quietly(agent, root, scan, is_configured and root in new)
+                        scans[root] = scan
                 elif not is_url(root) and hosts.get(root) == socket.gethostname():
                     await self.remove(agent, root)
                 self._checked_at[agent, root] = clock()
 
-    async def update(
-        self, agent: str, root: str, *, is_configured: bool = False
-    ) -> AsyncIterator[Change]:
-        """Each document is swapped whole. One that cannot be read keeps its old passages."""
-        stamps = (
-            {root: ""} if is_url(root) else await anyio.to_thread.run_sync(_stamps_in, Path(root))
-        )
-        known = await self.listing(agent)
-        origin = {"root": root, "host": socket.gethostname(), "is_configured": is_configured}
-        for number, (location, stamp) in enumerate(stamps.items(), 1):
-            try:
-                change = await self._update_one(agent, origin, location, stamp, known.get(location))
-            except (InputError, OSError) as error:
-                reason = getattr(error, "strerror", None) or first_line(error).rstrip(".")
-                self._unreadable[location] = stamp, reason
-                change = Change(location, "skipped", reason)
-                if isinstance(error, NoText) and location in known:
-                    await self._store(agent, location, [], None)
-            yield replace(change, number=number, total=len(stamps))
-        for location in (k for k, row in known.items() if row.root == root and k not in stamps):
-            await self._store(agent, location, [], None)
-            yield Change(location, "removed", number=len(stamps), total=len(stamps))
+    async def update(self, agent: str, root: str) -> AsyncIterator[Change]:
+        """Every file under the root is accounted for, read or not."""
+        scan = await anyio.to_thread.run_sync(_scan, root)
+        async for change in self._take_in(agent, root, scan, is_configured=False):
+            yield change
 
     async def remove(self, agent: str, root: str) -> list[str]:
         known = await self.listing(agent)
@@ -114,9 +138,46 @@ class Library:
             await self._store(agent, location, [], None)
         return gone
 
-    async def _update_quietly(self, agent: str, root: str, is_configured: bool) -> None:
+    async def _search(self, agent: str, query: str, limit: int) -> list[Passage]:
+        found = await self._index.search(f"documents:{agent}", query, limit)
+        relevant = (f for f in found if f.shares_words or f.similarity >= LEAST_SIMILARITY)
+        return [PASSAGE.validate_python(each.content) for each in relevant]
+
+    async def _roots(self, agent: str) -> list[sa.Row[Any]]:
+        query = sa.select(documents.c.root, documents.c.host, documents.c.is_configured)
+        async with self._database.transaction() as connection:
+            return list(await connection.execute(query.filter_by(agent=agent).distinct()))
+
+    async def _take_in(
+        self, agent: str, root: str, scan: _Scan, *, is_configured: bool
+    ) -> AsyncIterator[Change]:
+        """Each document is swapped whole. One that cannot be read keeps its old passages."""
+        known = await self.listing(agent)
+        origin = {"root": root, "host": socket.gethostname(), "is_configured": is_configured}
+        unread = [location for location in scan.passed_over if location not in known]
+        total = len(scan.stamps) + len(unread)
+        for number, (location, stamp) in enumerate(scan.stamps.items(), 1):
+            try:
+                change = await self._update_one(agent, origin, location, stamp, known.get(location))
+            except (InputError, OSError) as error:
+                reason = getattr(error, "strerror", None) or first_line(error).rstrip(".")
+                self._unreadable[location] = stamp, reason
+                change = Change(location, "skipped", reason)
+                if isinstance(error, NoText) and location in known:
+                    await self._store(agent, location, [], None)
+            yield replace(change, number=number, total=total)
+        for number, location in enumerate(unread, len(scan.stamps) + 1):
+            self._unreadable[location] = "", scan.passed_over[location]
+            yield Change(location, "skipped", scan.passed_over[location], number, total)
+        for location in (k for k, r in known.items() if r.root == root and k not in scan.stamps):
+            await self._store(agent, location, [], None)
+            yield Change(location, "removed", number=total, total=total)
+
+    async def _update_quietly(
+        self, agent: str, root: str, scan: _Scan, is_configured: bool
+    ) -> None:
         reported = dict(self._unreadable)
-        async for change in self.update(agent, root, is_configured=is_configured):
+        async for change in self._take_in(agent, root, scan, is_configured=is_configured):
             if change.outcome not in ("unchanged", "skipped"):
                 logger.info("%s %s", change.outcome.capitalize(), change.location)
             elif (
@@ -169,11 +230,20 @@ class Library:
                 await connection.execute(documents.insert().values(key | row))
 
 
-def _stamps_in(root: Path) -> dict[str, str]:
-    if not root.exists():
+def _scan(root: str) -> _Scan:
+    if is_url(root):
+        return _Scan({root: ""}, {})
+    if not (path := Path(root)).exists():
         raise InputError(f"There is no file or folder {root}.")
-    files = [f for f in files_in(root) if f.suffix.lower() in SUFFIXES] if root.is_dir() else [root]
-    return {str(file): stamp_of(file) if file.is_file() else "missing" for file in files}
+    if not path.is_dir():
+        return _Scan({root: stamp_of(path)}, {})
+    scan = _Scan({}, {})
+    for file, reason in walk(path):
+        if reason or file.suffix.lower() not in SUFFIXES:
+            scan.passed_over[str(file)] = reason or OTHER_KIND
+        else:
+            scan.stamps[str(file)] = stamp_of(file)
+    return scan
 
 
 def _name_of(file: Path, root: Path) -> str:

@@ -1,13 +1,22 @@
 """What is retrieved, and what is learned from it."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ..messages import ValidText
 
 Status = Literal["pending", "active", "retired"]
 Basis = Literal["sources", "consensus"]
 Verdict = Literal["correct", "partial", "incorrect"]
+
+OPERATOR = "operator"
+CALLER_KEYS = ("caller_id", "caller_number")
+
+
+def caller_in(thread_id: str, state: Mapping[str, Any]) -> str:
+    """The same over all of a caller's threads, if their state says who they are."""
+    return str(next(filter(None, map(state.get, CALLER_KEYS)), thread_id))
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,7 @@ class Entry:
     id: str
     agent: str
     question: str
+    """For a quotation that answers a caller, the place in the document that it is from."""
     topic: str
     mistake: str
     """What the model answered on its own."""
@@ -46,10 +56,16 @@ class Entry:
     confidence: float
     status: Status
     created_at: float
+    question_key: str
+    """Of the question that it answers."""
+    thread_id: str | None = None
+    """Of the caller who asked, with which it is deleted. None if the operator asked."""
     expires_at: float | None = None
     retired_because: str | None = None
     uses: int = 0
     last_used_at: float | None = None
+    objections: int = 0
+    """Callers who have found fault with it since the operator last judged it."""
 
 
 @dataclass(frozen=True)

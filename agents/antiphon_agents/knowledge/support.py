@@ -6,12 +6,10 @@ from collections.abc import Sequence
 
 from ..symposium.stances import sentences
 from .records import Passage
-from .sameness import concepts
-from .terms import NEGATIONS, particulars, stem, words
+from .terms import NEGATIONS, particulars, stem, terms, words
 
 CLOSELY, LOOSELY = 0.7, 0.3
 """Shares of a claim's words. The second is for a claim that a model will check too."""
-NEGATION = "not"
 UNITS = (
     "seconds minutes hours days weeks months years percent dollars euros pounds cents grams "
     "kilograms milligrams litres metres kilometres miles inches degrees"
@@ -22,9 +20,15 @@ DOES_NOT_KNOW = re.compile(
 )
 
 
+def concepts(text: str) -> list[str]:
+    """Its terms, less negations, which are compared apart."""
+    negations = set(map(stem, NEGATIONS))
+    return [term for term in terms(text) if term not in negations]
+
+
 def news_in(claim: str, question: str) -> set[str]:
     """What it says that the question did not."""
-    return set(concepts(claim)) - set(concepts(question)) - {NEGATION}
+    return set(concepts(claim)) - set(concepts(question))
 
 
 def text_of(passage: Passage) -> str:
@@ -41,13 +45,12 @@ def is_negative(text: str) -> bool:
 
 def supports(passage: Passage, claim: str, question: str, share: float = CLOSELY) -> bool:
     """It has the claim's names and figures and enough of its words, and does not say otherwise."""
-    said, there = set(concepts(claim)) - {NEGATION}, set(concepts(text := text_of(passage)))
+    said, there = set(concepts(claim)), set(concepts(text := text_of(passage)))
     news = news_in(claim, question)
     counted = news or said
     if not (counted and len(counted & there) >= share * len(counted)):
         return False
-    lines = sentences(re.sub(r"\n(?=[a-z0-9(])", " ", passage.text))
-    closest = max(lines, key=lambda line: len(said & set(concepts(line))), default="")
+    closest = _closest_sentence(passage, claim)
     figures = {each for each in news if each[0].isdigit()}
     placed = set(concepts(closest)) | {figure for figure, _ in _measures(claim) & _measures(text)}
     return (
@@ -62,7 +65,7 @@ def supporting(
     passages: Sequence[Passage], claim: str, question: str, *, closely: bool
 ) -> list[Passage]:
     """Closely, each sentence needs one. Otherwise the first does, and every name and figure."""
-    lines = [line for line in sentences(claim) if set(concepts(line)) - {NEGATION, "yes"}]
+    lines = [line for line in sentences(claim) if set(concepts(line)) - {"yes"}]
     share = CLOSELY if closely else LOOSELY
     found = [[p for p in passages if supports(p, line, question, share)] for line in lines]
     evidence = list(dict.fromkeys(each for some in found for each in some))
@@ -70,6 +73,22 @@ def supporting(
     return (
         evidence if is_covered and has_particulars("\n".join(map(text_of, evidence)), claim) else []
     )
+
+
+def quotation(passage: Passage, claim: str, question: str, *, closely: bool) -> str:
+    """The passage's own sentences that bear out the claim, if it does so by itself."""
+    if not supporting([passage], claim, question, closely=closely):
+        return ""
+    borne_out = (line for line in sentences(claim) if supports(passage, line, question, LOOSELY))
+    chosen = {_closest_sentence(passage, line) for line in borne_out}
+    return " ".join(line for line in dict.fromkeys(_sentences_in(passage)) if line in chosen)
+
+
+def is_singled_out(passage: Passage, among: Sequence[Passage], question: str) -> bool:
+    """Whether it has at least two of the question's terms, and more than any other passage."""
+    asked = set(concepts(question))
+    shared = {each: len(asked & set(concepts(text_of(each)))) for each in among}
+    return shared.pop(passage) > max([1, *shared.values()])
 
 
 def share_within(text: str, of: str) -> float:
@@ -84,6 +103,15 @@ def says_as_much(text: str, answer: str, question: str) -> bool:
     news = news_in(answer, question)
     has_news = len(news & set(concepts(text))) >= len(news) / 2
     return has_news and is_negative(text) == is_negative(answer) and not DOES_NOT_KNOW.search(text)
+
+
+def _sentences_in(passage: Passage) -> list[str]:
+    return sentences(re.sub(r"\n(?=[a-z0-9(])", " ", passage.text))
+
+
+def _closest_sentence(passage: Passage, claim: str) -> str:
+    said = set(concepts(claim))
+    return max(_sentences_in(passage), key=lambda line: len(said & set(concepts(line))), default="")
 
 
 def _measures(text: str) -> set[tuple[str, str]]:

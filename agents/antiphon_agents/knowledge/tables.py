@@ -1,4 +1,8 @@
-"""Tables of documents and knowledge. Users' text is JSON, since PostgreSQL's cannot hold NUL."""
+"""Tables of documents and knowledge. Users' text is JSON, since PostgreSQL's cannot hold NUL.
+
+Triggers delete a thread's entries and objections in the transaction that deletes the thread, and
+an entry's citations, votes and objections with the entry.
+"""
 
 import sqlalchemy as sa
 
@@ -54,13 +58,15 @@ entries = sa.Table(
     sa.Column("retired_because", sa.Text),
     sa.Column("uses", sa.Integer, nullable=False),
     sa.Column("last_used_at", sa.Double),
+    sa.Column("question_key", sa.Text, nullable=False, server_default="", index=True),
+    sa.Column("thread_id", sa.Text, index=True),
     sa.Index("antiphon_knowledge_in_order", "agent", "created_at"),
 )
 citations = sa.Table(
     "antiphon_knowledge_citations",
     metadata,
     sa.Column("location", sa.Text, primary_key=True),
-    sa.Column("entry_id", sa.Text, primary_key=True),
+    sa.Column("entry_id", sa.Text, primary_key=True, index=True),
 )
 votes = sa.Table(
     "antiphon_knowledge_votes",
@@ -68,4 +74,12 @@ votes = sa.Table(
     sa.Column("entry_id", sa.Text, primary_key=True),
     sa.Column("voter", sa.Text, primary_key=True),
     sa.Column("weight", sa.Double, nullable=False),
+)
+objections = sa.Table(
+    "antiphon_knowledge_objections",
+    metadata,
+    sa.Column("entry_id", sa.Text, primary_key=True),
+    sa.Column("caller", sa.Text, primary_key=True),
+    sa.Column("thread_id", sa.Text, index=True),
+    sa.Column("is_reviewed", sa.Boolean, nullable=False),
 )

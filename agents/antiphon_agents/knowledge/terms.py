@@ -28,14 +28,21 @@ SIGNS = {
     r"(?i)'(?:s|re|ve|d|ll|m)\b": "",
 }
 WORD = re.compile(r"\d+(?:[.:]\d+)*|[\u3000-\u9fff]|[^\W\d_]+(?:\+\+|#)?|[=!<>]=+|[<>^]|&&|\|\|")
+CODE = re.compile(
+    r"\b[^\W\d_]{1,20}[ -]?\d[^\W_]{0,20}(?:[.-][^\W_]{1,20}){0,3}|\b\d{1,20}[^\W\d_]{1,20}"
+)
+
+
+def with_digits(text: str) -> str:
+    from text_to_num import alpha2digit
+
+    return str(alpha2digit(text, "en", threshold=0))
 
 
 def words(text: str) -> list[str]:
     """In their own case, with numbers as digits and signs as words."""
-    from text_to_num import alpha2digit
-
     text = unicodedata.normalize("NFKC", text.encode(errors="replace").decode()).replace("’", "'")
-    text = alpha2digit(text, "en", threshold=0)
+    text = with_digits(text)
     for sign, meaning in SIGNS.items():
         text = re.sub(sign, meaning, text)
     return WORD.findall(text)
@@ -50,6 +57,13 @@ def stem(word: str) -> str:
 
 def terms(text: str) -> list[str]:
     return [stem(w) for w in words(text) if w.casefold() not in GRAMMAR | QUESTION_WORDS]
+
+
+def codes(text: str) -> list[str]:
+    """Names such as KX-417, A15 or 200X, each as one word. Their parts alone are often common."""
+    found = (code.casefold() for code in CODE.findall(text))
+    named = (code for code in found if code.split()[0] not in GRAMMAR - {"a", "s"})  # not "for 3"
+    return ["".join(filter(str.isalnum, code))[:64] for code in named]
 
 
 def has_phrase(text: str, phrase: str) -> bool:

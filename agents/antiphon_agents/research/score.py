@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..knowledge.sameness import concepts
-from ..knowledge.support import news_in, text_of
+from ..knowledge.support import concepts, news_in, text_of
 from .angles import Kind
 from .records import Finding, Score
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from antiphon_agents.errors import suggest
 from antiphon_agents.knowledge.export import Format, describe, export
-from antiphon_agents.knowledge.records import Entry, Status, Verdict
+from antiphon_agents.knowledge.records import OPERATOR, Entry, Status, Verdict
 from antiphon_agents.tasks.wire import camel_keys
 
 from ..bodies import read_body
@@ -23,6 +23,7 @@ class ListQuery(PageQuery):
     q: str | None = Field(None, max_length=1000)
     topic: Id | None = None
     status: Status | None = None
+    flagged: bool = False
 
 
 class ExportQuery(BaseModel, extra="forbid"):
@@ -33,7 +34,7 @@ class ExportQuery(BaseModel, extra="forbid"):
 
 class Feedback(BaseModel, extra="forbid"):
     verdict: Verdict
-    caller: Id = "operator"
+    caller: Id = OPERATOR
 
 
 def knowledge_routes(gateway: Gateway) -> APIRouter:
@@ -59,7 +60,7 @@ def knowledge_routes(gateway: Gateway) -> APIRouter:
     async def list_entries(request: Request) -> Json:
         query = validate(ListQuery, dict(request.query_params))
         entries = await (await knowledge()).current_entries(agent := agent_named(query.agent))
-        filters = {"topic": query.topic, "status": query.status}
+        filters = query.model_dump(include={"topic", "status", "flagged"})
         if query.q:
             found = await entries.search(agent, query.q, query.limit, **filters)
         else:
@@ -87,9 +88,8 @@ def knowledge_routes(gateway: Gateway) -> APIRouter:
     @router.post("/{entry_id}/feedback")
     async def give_feedback(request: Request, entry_id: str) -> Json:
         given = await read_body(request, Feedback)
-        await (await knowledge()).entries.vote(
-            (await find(entry_id)).id, f"caller {given.caller}", given.verdict
-        )
+        entry = await find(entry_id)
+        await (await knowledge()).entries.rate(entry.id, given.verdict, given.caller)
         return await read(entry_id)
 
     @router.post("/{entry_id}/approve")

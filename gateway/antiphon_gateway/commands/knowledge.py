@@ -107,6 +107,7 @@ def list_entries(
     context: typer.Context,
     status: Status | None = None,
     topic: Topic = None,
+    flagged: Annotated[bool, typer.Option("--flagged", help="Only what callers dispute.")] = False,
     limit: Annotated[int, typer.Option(min=1)] = 50,
     app: App = None,
     agent: AgentName = None,
@@ -117,7 +118,7 @@ def list_entries(
 
     async def work(base: "KnowledgeBase", name: str) -> None:
         entries = await base.current_entries(name)
-        found = await entries.page(limit, agent=name, status=status, topic=topic)
+        found = await entries.page(limit, agent=name, status=status, topic=topic, flagged=flagged)
         typer.echo(printable("\n".join(map(_summary, found))) or f"{name} has no such entries.")
 
     _run(context, work)
@@ -167,9 +168,7 @@ def feedback(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Say whether an entry is right."""
-    _change(
-        context, entry, lambda base, found: base.entries.vote(found.id, "caller operator", verdict)
-    )
+    _change(context, entry, lambda base, found: base.entries.rate(found.id, verdict))
 
 
 def _run(context: typer.Context, work: Callable[["KnowledgeBase", str], Awaitable[None]]) -> None:
@@ -202,5 +201,7 @@ def _summary(entry: Entry) -> str:
         entry.question,
         entry.spoken,
         entry.retired_because,
+        entry.thread_id and f"Asked in the thread {entry.thread_id}, and deleted with it.",
+        f"Flagged. Callers who object: {entry.objections}." if entry.objections else None,
     ]
     return "\n  ".join(filter(None, lines)) + "\n"

@@ -52,8 +52,9 @@ class Bulletin:
 
     def announce_settled(self, consultation: Consultation) -> None:
         self.settled(consultation.id).set()
-        brief = CONSULTATION.dump_python(replace(consultation, result=None), mode="json")
-        self._mail.post("consultation.settled", brief)
+        # It may be posted after its thread is deleted, so it holds nobody's words.
+        brief = replace(consultation, question="", background="", result=None)
+        self._mail.post("consultation.settled", CONSULTATION.dump_python(brief, mode="json"))
 
     async def _read_update(self, letter: Json) -> None:
         if not (update := UPDATE.validate_python(letter)).progress:

@@ -4,13 +4,15 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from antiphon_agents import Agent, AntiphonError, ConfigError, StorageError, Thread
 from antiphon_agents.consulting.consultation import Consultation, ConsultationUpdate, Result
 from antiphon_agents.consulting.inquiry import Inquiry
 from antiphon_agents.consulting.telling import as_messages
 from antiphon_agents.errors import first_line
+from antiphon_agents.knowledge.records import Recalled
 from antiphon_agents.symposium.records import Progress
 from antiphon_agents.thread import RETRY_SECONDS
 
@@ -18,6 +20,8 @@ from .bulletin import Bulletin
 from .ledger import Ledger
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 class Conductor:
@@ -36,7 +40,7 @@ class Conductor:
         """Until it ends or is stopped. It comes twice if we were wrongly taken for dead."""
         if not (task := self._running.get(consultation_id)):
             task = self._running[consultation_id] = asyncio.create_task(
-                self._persist(consultation_id)
+                self._conduct(consultation_id)
             )
             task.add_done_callback(lambda _: self._running.pop(consultation_id))
         await asyncio.wait([task])
@@ -48,34 +52,28 @@ class Conductor:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _persist(self, consultation_id: str) -> None:
-        while True:
-            try:
-                return await self._conduct(consultation_id)
-            except StorageError as error:
-                logger.warning("The consultation %s is waiting. %s", consultation_id, error)
-                await asyncio.sleep(RETRY_SECONDS)
-
     async def _conduct(self, consultation_id: str) -> None:
-        if not (consultation := await self._ledger.advance(consultation_id, status="running")):
-            return await self._announce_again(consultation_id)
+        """One that has ended is announced and learned from too, since its worker may have died."""
+        if ended := await _persist(consultation_id, partial(self._end, consultation_id)):
+            await self._bulletin.announce(ConsultationUpdate(ended))
+            await _persist(consultation_id, partial(self._learn, ended))
+            self._bulletin.announce_settled(ended)
+
+    async def _end(self, consultation_id: str) -> Consultation | None:
+        """None if it has been cancelled or deleted."""
+        if running := await self._ledger.advance(consultation_id, status="running"):
+            await self._answer(running)
+        ended = await self._ledger.find(consultation_id)
+        return ended if ended and ended.status != "cancelled" else None
+
+    async def _answer(self, consultation: Consultation) -> None:
         thread = await self._thread_of(consultation)
         outcome = await self._outcome(consultation, thread)
-        if not (latest := await self._ledger.find(consultation_id)) or not latest.is_open:
-            return None  # on another replica, whose letter has yet to come
+        if not (latest := await self._ledger.find(consultation.id)) or not latest.is_open:
+            return  # on another replica, whose letter has yet to come
         if thread:  # first, so that a crash cannot leave an answer out of its thread
             await record(replace(consultation, **outcome), thread)
-        if ended := await self._ledger.advance(consultation_id, **outcome):
-            await self._bulletin.announce(ConsultationUpdate(ended))
-            if result := outcome.get("result"):
-                await self._learn(ended, result, thread)
-        return None
-
-    async def _announce_again(self, consultation_id: str) -> None:
-        """Whoever ended it may have died before telling anyone."""
-        if (ended := await self._ledger.find(consultation_id)) and ended.status != "cancelled":
-            await self._bulletin.announce(ConsultationUpdate(ended))
-            self._bulletin.announce_settled(ended)
+        await self._ledger.advance(consultation.id, **outcome)
 
     async def _outcome(self, consultation: Consultation, thread: Thread | None) -> dict[str, Any]:
         try:
@@ -103,17 +101,31 @@ class Conductor:
         journal = self._ledger.journal_of(consultation.id)
         return await self._inquiry(consultation, thread).conduct(notify, journal)
 
-    async def _learn(self, ended: Consultation, result: Result, thread: Thread | None) -> None:
+    async def _learn(self, ended: Consultation) -> None:
+        result, agent = ended.result, self._agents.get(ended.agent)
+        can_learn = agent and agent.learn and ended.kind in agent.consults
+        if not (can_learn and result) or ended.entry_id or isinstance(result, Recalled):
+            return
+        result = replace(result, phases=tuple(await self._ledger.phases(ended.id)))
+        thread = await self._thread_of(ended)
         if entry_id := await self._inquiry(ended, thread).learn(result):
             await self._ledger.note_entry(ended.id, entry_id)
         if thread:
             await thread.save()
-        self._bulletin.announce_settled(ended)
 
     def _inquiry(self, of: Consultation, thread: Thread | None) -> Inquiry:
         if not ((agent := self._agents.get(of.agent)) and of.kind in agent.consults):
             raise ConfigError(f"The agent {of.agent} no longer has a {of.kind}.")
         return Inquiry(agent, of.kind, of.question, of.background, thread, of.in_call, of.depth)
+
+
+async def _persist(consultation_id: str, step: Callable[[], Awaitable[T]]) -> T:
+    while True:
+        try:
+            return await step()
+        except StorageError as error:
+            logger.warning("The consultation %s is waiting. %s", consultation_id, error)
+            await asyncio.sleep(RETRY_SECONDS)
 
 
 async def record(consultation: Consultation, thread: Thread) -> None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -19,12 +20,13 @@ from antiphon_agents.consulting.consultation import (
     stop_awaiting,
 )
 from antiphon_agents.consulting.inquiry import Inquiry
-from antiphon_agents.consulting.preparing import load_consultants, open_documents
+from antiphon_agents.consulting.preparing import follow_documents, load_consultants, open_documents
 from antiphon_agents.messages import new_id
 from antiphon_agents.runtime import Runtime
 from antiphon_agents.symposium.proceedings import Notify
 from antiphon_agents.thread import Threads
 
+from ..background import Background
 from ..replicas.mail import Mail
 from ..settings import Settings
 from .bulletin import Bulletin
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 LEARNING_SECONDS = 120
+DOCUMENT_CHECK_SECONDS = 5
 
 
 class Desk:
@@ -48,10 +51,14 @@ class Desk:
         self._bulletin = Bulletin(mail, self._catch_up)
         self._conductor = Conductor(self.agents, ledger, self._bulletin, self._thread_of)
         self._queue: DurableQueue | None = None
+        self._checks = Background()
         self.find, self.watching = ledger.find, self._bulletin.watching
 
     async def open(self, settings: Settings, database_url: str) -> None:
         await open_documents(self.agents.values())
+        readers = [agent for agent in self.agents.values() if "search_documents" in agent.toolbox]
+        if readers:
+            self._checks.repeat(DOCUMENT_CHECK_SECONDS, partial(follow_documents, readers))
         if not any(agent.consults for agent in self.agents.values()):
             return
         for agent in self.agents.values() if settings.run_consultations else ():
@@ -62,6 +69,7 @@ class Desk:
 
     async def close(self) -> None:
         queue, self._queue = self._queue, None
+        await self._checks.stop()
         await self._conductor.stop()
         if queue:
             await queue.close()
@@ -140,7 +148,10 @@ class Desk:
             self._bulletin.announce(ConsultationUpdate(cancelled))
 
     async def delete(self, which: Any) -> None:
+        """What they taught is deleted with their threads, by the database."""
         while ids := await self.ledger.ids(which):
+            for consultation_id in ids:
+                await self._conductor.stop(consultation_id)  # which may still be learning
             if self._queue:
                 await self._queue.delete(ids)
             await self.ledger.delete(ids)

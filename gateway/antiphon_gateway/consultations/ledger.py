@@ -15,7 +15,7 @@ from antiphon_agents.symposium.journal import CALL, PHASE, Journal
 from antiphon_agents.symposium.records import Phase, Progress
 
 from ..monitoring.notices import Notices
-from ..tables import consultations, journal
+from ..tables import consultations, journal, letters
 
 CONSULTATION = TypeAdapter(Consultation)
 RESULT: TypeAdapter[Result] = TypeAdapter(Result)
@@ -108,7 +108,12 @@ class Ledger:
             )
 
     async def delete(self, ids: list[str]) -> None:
+        """With the letters about them, which wait for long if they are to a replica that died."""
+        about_them = sa.or_(*(letters.c.body.contains(each, autoescape=True) for each in ids))
         async with self._database.transaction() as connection:
+            await connection.execute(
+                letters.delete().where(letters.c.kind.startswith("consultation."), about_them)
+            )
             await connection.execute(consultations.delete().where(consultations.c.id.in_(ids)))
             await connection.execute(journal.delete().where(journal.c.consultation_id.in_(ids)))
 

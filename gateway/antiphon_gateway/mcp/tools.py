@@ -17,7 +17,7 @@ from antiphon_agents.consulting.inquiry import Inquiry
 from antiphon_agents.consulting.writing import in_writing, progress_line
 from antiphon_agents.errors import suggest
 from antiphon_agents.knowledge.export import Format, describe, export
-from antiphon_agents.knowledge.records import Verdict
+from antiphon_agents.knowledge.records import OPERATOR, Verdict
 from antiphon_agents.research.angles import Depth
 from antiphon_agents.runtime import Runtime
 from antiphon_agents.symposium.proceedings import Notify
@@ -27,7 +27,7 @@ Consult = Callable[[Inquiry, Notify], Awaitable[tuple[Result, str | None]]]
 """Gives the result, and the id of the entry that holds it."""
 
 READS = ToolAnnotations(read_only_hint=True)
-Topic = Annotated[str | None, Field(max_length=256, pattern=r"^[^\x00-\x1f]*$")]
+Name = Annotated[str, Field(max_length=256, pattern=r"^[^\x00-\x1f]*$")]
 
 
 def create_server(agents: Mapping[str, Agent], runtime: Runtime, consult: Consult) -> MCPServer:
@@ -72,7 +72,7 @@ def create_server(agents: Mapping[str, Agent], runtime: Runtime, consult: Consul
     @server.tool(annotations=READS)
     async def symposium_knowledge(
         query: Annotated[str | None, Field(max_length=1000)] = None,
-        library: Topic = None,
+        library: Name | None = None,
         limit: Annotated[int, Field(ge=1, le=100)] = 20,
         agent: str | None = None,
     ) -> dict[str, Any]:
@@ -90,7 +90,7 @@ def create_server(agents: Mapping[str, Agent], runtime: Runtime, consult: Consul
 
     @server.tool(annotations=READS, structured_output=False)
     async def symposium_export(
-        format: Format = "jsonl", library: Topic = None, agent: str | None = None
+        format: Format = "jsonl", library: Name | None = None, agent: str | None = None
     ) -> str:
         """Export what has been learned. `training` gives DPO rows."""
         with serving(agent) as chosen:
@@ -99,13 +99,13 @@ def create_server(agents: Mapping[str, Agent], runtime: Runtime, consult: Consul
 
     @server.tool()
     async def symposium_feedback(
-        entry_id: str, verdict: Verdict, caller: str = "operator"
+        entry_id: str, verdict: Verdict, caller: Name = OPERATOR
     ) -> dict[str, Any]:
-        """Say whether an entry proved right. One caller's latest verdict counts, once."""
+        """Say whether an entry proved right. A named `caller`'s verdict only flags the entry."""
         with serving(None):
             entries = (await runtime.knowledge()).entries
             if await entries.find(entry_id):
-                await entries.vote(entry_id, f"caller {caller}", verdict)
+                await entries.rate(entry_id, verdict, caller)
             if not (entry := await entries.find(entry_id)):
                 raise ToolError(f"There is no entry {entry_id[:80]!r}.")
             return describe(entry)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 async def gather_sources(research: Research, library: Library, agent: str) -> list[Source]:
     sources: list[Source] = [Code(folder, "usage") for folder in research.repositories]
-    if research.libraries or await library.listing(agent):
+    if research.libraries or await library.has_documents(agent):
         sources.insert(0, Documents(library, agent, research.libraries))
     if research.project:
         sources.append(Code(research.project, "project"))

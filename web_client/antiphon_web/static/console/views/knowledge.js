@@ -6,6 +6,7 @@ import { capital, count, day } from "../format.js";
 import { Notice, PagedList, agentChoice, badge, choice, emptyState, facts, heading } from "../widgets.js";
 
 const STATUSES = { pending: ["Awaits approval", "warn"], active: ["Active", "good"], retired: ["Retired"] };
+const FLAGGED = "flagged";
 const VERDICTS = { correct: "Correct", partial: "Partly", incorrect: "Wrong" };
 const FORMATS = { jsonl: ["JSON Lines", "jsonl"], markdown: ["Markdown", "md"], training: ["Training pairs", "jsonl"] };
 
@@ -13,7 +14,7 @@ export function knowledgeView({ agents, signal }) {
   const [notice, done] = [new Notice(), h("p", { class: "unseen", role: "status" })];
   const refresh = () => list.refresh();
   const agent = agentChoice(agents, refresh);
-  const status = choice("Status", [["", "Any"], ...Object.entries(STATUSES).map(([value, [text]]) => [value, text])], refresh);
+  const status = choice("Status", [["", "Any"], ...Object.entries(STATUSES).map(([value, [text]]) => [value, text]), [FLAGGED, "Flagged by callers"]], refresh);
   const search = h("input", { type: "search", maxlength: 1000, autocomplete: "off", oninput: refresh });
   const format = choice("Format", Object.entries(FORMATS).map(([value, [text]]) => [value, text]));
   const verdicts = new Map();
@@ -37,28 +38,33 @@ export function knowledgeView({ agents, signal }) {
   const list = new PagedList({
     signal,
     route: "api/v1/knowledge",
-    query: () => ({ agent: agent.select.value, status: status.select.value, q: search.value.trim() }),
+    query: () => ({ agent: agent.select.value, q: search.value.trim(), ...filterFor(status.select.value) }),
     draw: (entry) => drawEntry(entry, entry.status !== "retired" && actions(entry)),
     empty: (query) =>
-      query.q || query.status
+      query.q || query.status || query.flagged
         ? emptyState("book", "Nothing matches", "Try other words, or another status.")
         : emptyState("book", "Nothing learned yet", "When a consultation corrects what the model would have said, its answer is kept here for the next caller."),
   });
   return [
-    heading("Knowledge", "Answers that are recalled at once for the next caller.", format, notice.button("Export", exportAll)),
+    heading("Knowledge", "Answers for the next caller. Those in a caller's words wait for your approval.", format, notice.button("Export", exportAll)),
     h("div", { class: "toolbar", role: "search" }, h("label", { class: "field wide" }, h("span", {}, "Search"), search), agent, status),
     [notice.element, done, list.element],
   ];
 }
 
+const filterFor = (value) => (value === FLAGGED ? { flagged: true } : { status: value });
+
 function drawEntry(entry, actions) {
   const basis = entry.basis === "sources" ? count(entry.evidence.length, "source") : "Agreed by the panel";
   const quotes = entry.evidence.map(({ source, place, text }) => [h("dt", {}, [source, place].filter(Boolean).join(", ")), h("dd", {}, text)]);
+  const alone = entry.mistake ? [h("dt", {}, "The model alone"), h("dd", {}, entry.mistake)] : [];
+  const flag = entry.flagged && badge(`Flagged by ${count(entry.objections, "caller")}`, "warn");
+  const owner = entry.sessionId && `From thread ${entry.sessionId}, and deleted with it`;
   return h("article", { class: "entry" }, [
-    h("header", {}, h("h2", {}, entry.question), badge(...STATUSES[entry.status])),
+    h("header", {}, h("h2", {}, entry.question), flag, badge(...STATUSES[entry.status])),
     h("p", { class: "prose" }, entry.answer),
-    facts(day(entry.createdAt), basis, `${Math.round(entry.confidence * 100)}% confidence`, `Recalled ${count(entry.uses, "time")}`, entry.retiredBecause),
-    h("details", {}, h("summary", {}, "Evidence"), h("dl", {}, h("dt", {}, "The model alone"), h("dd", {}, entry.mistake), quotes)),
+    facts(day(entry.createdAt), basis, `${Math.round(entry.confidence * 100)}% confidence`, `Recalled ${count(entry.uses, "time")}`, entry.retiredBecause, owner),
+    h("details", {}, h("summary", {}, "Evidence"), h("dl", {}, alone, quotes)),
     h("div", { class: "actions" }, actions),
   ]);
 }
