@@ -133,6 +133,16 @@ async def test_a_callers_words_are_not_kept_where_no_thread_could_take_them_alon
     assert (await agent.run(QUESTION)).text == TOLD
 
 
+async def test_what_a_thread_in_another_store_taught_can_be_deleted_by_its_id(base):
+    agent, thread = shop(), Thread("elsewhere")
+    for said in (f"Research this. {QUESTION}", "That's wrong."):
+        await agent.run(said, thread=thread)
+    [entry] = await base.entries.page(9, flagged=True)
+    await base.entries.delete_of_threads([thread.id])
+    assert not await base.entries.page(9)
+    assert not await base.entries.feedback.has_objected(entry.id, thread.id)
+
+
 async def test_a_callers_research_neither_moves_nor_replaces_the_operators_entry(base):
     agent = Agent("shop", model=scholar(), research=Research(sources=[Listed("documents", FACT)]))
     entry = await base.entries.find((await Inquiry(agent, "research", QUESTION).answer())[1])

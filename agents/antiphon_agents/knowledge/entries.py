@@ -185,6 +185,12 @@ class Entries:
             await connection.execute(entries.delete().filter_by(id=entry.id))
             await self._index.replace(connection, _shelf(entry.agent), entry.id, [])
 
+    async def delete_of_threads(self, thread_ids: Sequence[str]) -> None:
+        """For threads in an agent's own store, which have no row here for a trigger to follow."""
+        async with self._database.transaction() as connection:
+            for table in (entries, objections):
+                await connection.execute(table.delete().where(table.c.thread_id.in_(thread_ids)))
+
     async def _retire(
         self, connection: AsyncConnection, which: sa.ColumnElement[bool], reason: str
     ) -> None:

@@ -156,6 +156,9 @@ class Desk:
                 await self._queue.delete(ids)
             await self.ledger.delete(ids)
 
+    async def delete_knowledge(self, thread_ids: Sequence[str]) -> None:
+        await (await self._runtime.knowledge()).entries.delete_of_threads(thread_ids)
+
     async def _enqueue(self, consultation: Consultation) -> None:
         if self._queue:
             await self._queue.add(consultation.id, consultation.thread_id or consultation.id)
