@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 NODE_TESTS := tests
+FRAMEWORKS := tests/conformance/frameworks
 
 .PHONY: run test test-slow test-install lint benchmark
 
@@ -10,7 +11,7 @@ run: .venv/installed
 	$(BIN)/antiphon serve $(ARGS)
 
 # Most tests run side by side. Real models in real time need the cores to themselves.
-test: .venv/installed-dev $(NODE_TESTS)/node_modules
+test: .venv/installed-dev $(NODE_TESTS)/node_modules $(FRAMEWORKS)/.venv/installed
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
@@ -48,3 +49,10 @@ $(NODE_TESTS)/node_modules: $(NODE_TESTS)/package.json
 	if command -v npm >/dev/null; then \
 	  cd $(NODE_TESTS) && npm install --no-package-lock --no-audit --no-fund && touch node_modules; \
 	fi
+
+# Pipecat's and LiveKit's clients, apart from our own dependencies.
+$(FRAMEWORKS)/.venv/installed: $(FRAMEWORKS)/requirements.txt $(FRAMEWORKS)/constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --disable-pip-version-check --quiet \
+	  --requirement $< --constraint $(FRAMEWORKS)/constraints.txt
+	@touch $@

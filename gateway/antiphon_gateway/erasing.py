@@ -51,6 +51,12 @@ class Eraser:
         found += [await each.delete(*thread_ids) for each in self._all_threads]
         return any(found)
 
+    async def discard_unused(self, thread_id: str) -> None:
+        """One that a call has left before anything was said. No other replica knows of it."""
+        await self._forget({"ids": [thread_id]})
+        await self._log.delete(calls.c.thread_id == thread_id)
+        await self._store.delete(thread_id)
+
     async def erase_older_than(self, days: float) -> None:
         """A thread's age counts from its last change. One that is in use stays."""
         cutoff = time.time() - days * DAY_SECONDS

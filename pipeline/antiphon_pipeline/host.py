@@ -148,7 +148,9 @@ class Host(ABC):
     def cancel(self, reply_id: str | None = None) -> None:
         reply = self._asides.get(reply_id or "", self.reply)
         if not reply or reply_id not in (None, reply.id):
-            raise Refused("response_cancel_not_active", "There is no such response in progress.")
+            # LiveKit knows that this is harmless only by its first words.
+            message = "Cancellation failed: there is no such response in progress."
+            raise Refused("response_cancel_not_active", message)
         reply.end(Outcome.CANCELLED)
 
     def interrupt(self) -> None:

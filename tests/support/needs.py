@@ -30,6 +30,12 @@ def node_file(name):
     return file if file.exists() else missing("Install Node.js and npm, and run `make test` again.")
 
 
+def frameworks_python():
+    """That of the environment which has Pipecat and LiveKit Agents."""
+    python = Path(__file__).parents[1] / "conformance/frameworks/.venv/bin/python"
+    return python if python.exists() else missing("Run `make test` to install Pipecat and LiveKit.")
+
+
 def clips():
     if not (SPEECH_DIR and SPEECH_DIR.is_dir()):
         missing("Set ANTIPHON_SPEECH_DIR to test with recorded voices; see docs/development.md.")

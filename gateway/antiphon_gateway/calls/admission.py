@@ -41,6 +41,8 @@ class Arrival:
     resume_key: str | None = None
     promise: str = ""
     """The name under which a place was kept for it."""
+    thread_id: str | None = None
+    """That of the call whose items it has replayed."""
 
 
 async def admit(
@@ -48,10 +50,11 @@ async def admit(
 ) -> Callable[[Link], Call]:
     """The result opens the call, which the switchboard has to hold from then on."""
     rules, key = await gateway.rules(grant, asked.get("model")), arrival.resume_key
-    thread_id = _thread_wanted(grant, asked)
+    thread_id = arrival.thread_id or _thread_wanted(grant, asked)
     async with gateway.capacity.turn_of(key):
         earlier = await _call_to_resume(gateway, grant, rules.agent, thread_id, key)
-        gateway.capacity.check(rules.agent, key if earlier else None, promise=arrival.promise)
+        if not arrival.thread_id:  # which has been let in already
+            gateway.capacity.check(rules.agent, key if earlier else None, promise=arrival.promise)
         with gateway.capacity.holding_place(rules.agent, arrival.promise):
             if earlier:  # we may not have noticed yet that its caller has gone
                 await gateway.switchboard.end(earlier, "resumed")

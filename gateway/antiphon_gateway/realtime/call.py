@@ -1,19 +1,26 @@
 """One call, whatever carries it: the client's events go in, and the engine's come out."""
 
 import asyncio
+import re
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
 from typing import Any
 
 import pybase64
 
 from antiphon_agents import Message, Thread
-from antiphon_agents.messages import INTERRUPTED
 from antiphon_agents.tools.handoff import in_charge
 from antiphon_pipeline.audio import Audio, Decoder, Encoder
 from antiphon_pipeline.engine import Engine, Refused, Unavailable
-from antiphon_pipeline.events import Emit, Event, InputTranscribed, InReply, ReplyEnded
+from antiphon_pipeline.events import (
+    Emit,
+    Event,
+    InputCommitted,
+    InputTranscribed,
+    InReply,
+    ReplyEnded,
+)
 from antiphon_pipeline.tasks import Tasks
 
 from ..calls.record import CallRecord, Outcome
@@ -24,11 +31,21 @@ from .audience import Audience
 from .conversation import Conversation, as_item
 from .items import ItemReader
 from .link import Link, Recipient, error_event, server_event
+from .opening import SETUP_SECONDS, Opening
 from .reporter import Reporter
 from .response import ResponseRequest
 from .session import Rules, call_options, describe, reply_options
 from .shapes import Session
 from .throttle import Throttle
+
+OUR_ITEM_ID = re.compile(r"item_[0-9a-f]{24}")
+
+
+class Replay(Exception):
+    """The client is sending an earlier call's items again, and means to go on with that call."""
+
+    def __init__(self, earlier: CallRecord, event: client.CreateItem) -> None:
+        self.earlier, self.event = earlier, event
 
 
 class Call:
@@ -57,6 +74,12 @@ class Call:
         self._conversation = Conversation(thread)
         self._reporter = Reporter(session, self._conversation, self.audience)
         self.engine = create_engine(self._report)
+        self._opening = Opening(self.engine, self._conversation, self._reporter)
+        self.observers.append(self._opening.observe)
+        self.find_replayed: Callable[[str], Awaitable[CallRecord | None]] | None = None
+        """Looks up the first of our own items that the client sends, if it may be a replay."""
+        self._replay: Replay | None = None
+        self._replayed_event: client.CreateItem | None = None
         self._decoder = Decoder(session.audio.input.format.encoding)
         self._one_at_a_time = asyncio.Lock()
         self._adopt(session)
@@ -68,7 +91,8 @@ class Call:
 
     async def run(self, *pumps: Coroutine[Any, Any, None]) -> None:
         """Hold the call until it is hung up, or one of the transport's pumps ends."""
-        self.audience.send(self.session_event("session.created"))
+        if not self._replayed_event:
+            self.audience.send(self.session_event("session.created"))
         self._reporter.send_ours(
             "call.started", call_id=self.id, recorded=bool(self.record.recorded_until)
         )
@@ -81,9 +105,11 @@ class Call:
             ):
                 if self.setup_failure:
                     self._apologise(self.setup_failure)
+                elif self._replayed_event:
+                    await self._create_item(self._replayed_event, self._rules)
                 elif self._session.type == "realtime":
-                    self._open_conversation()
-                await until_one_ends(*pumps, self.has_ended.wait())
+                    self._opening.plan(self.greeting, self.thread, record)
+                await until_one_ends(self._greet(), *pumps, self.has_ended.wait())
         except* TimeoutError:
             minutes = (record.expires_at - record.first_at) / 60
             limit = f"The call reached its greatest length, {round(minutes, 2):g} minutes."
@@ -93,6 +119,8 @@ class Call:
         except* Exception:
             self.hang_up("failed")
             raise
+        if self._replay:
+            raise self._replay
         if record.outcome in ("hung_up", "resumed") or self.setup_failure:
             self._reporter.send_ours("call.ended", reason=record.outcome)
         await self.audience.flush()
@@ -111,6 +139,14 @@ class Call:
             self._failure = error
             self.hang_up(outcome)
 
+    def take_over(self, first: "Call", event: client.CreateItem) -> None:
+        """Before `run`, from the call that this one's client began its replay in."""
+        self._adopt(first._session.model_copy(update={"antiphon": self._session.antiphon}))
+        for message in first._conversation.messages:
+            if not self._conversation.readmit(message.id):
+                self._place(message, None)
+        self._replayed_event = event
+
     def session_event(self, kind: str) -> Json:
         described = describe(self._session, self.session_id, int(self.record.expires_at))
         return server_event(kind, session=described)
@@ -124,11 +160,7 @@ class Call:
             self._refuse(self._link, error)
 
     def add(self, message: Message, previous_item_id: str | None = None) -> None:
-        before = self._conversation.insert(message, previous_item_id)
-        if message.role == "system":
-            self._adopt(self._session)
-        else:
-            self.engine.add(message, before)
+        self._place(message, previous_item_id)
         self._reporter.announce(message)
 
     async def receive(self, text: str | bytes, sender: Recipient | None = None) -> None:
@@ -158,15 +190,20 @@ class Call:
         else:
             sender.send(error_event(error, event_id))
 
-    def _open_conversation(self) -> None:
-        """A caller who has reconnected is not greeted again, but may be owed an answer."""
-        messages = self.thread.messages if self.record.is_resumption else ()
-        said = [m for m in messages if m.text and m.created_at >= self.record.first_at]
-        if any(message.role == "user" for message in said):
-            if said[-1].role == "user" or INTERRUPTED in said[-1].tags:
-                self.engine.answer_when_free()
-        elif self.greeting and all(INTERRUPTED in message.tags for message in said):
-            self.engine.recite(self.greeting)
+    async def _greet(self) -> None:
+        """A client that asks for our events knows of the greeting, so it gets it at once."""
+        if self.record.transport == "websocket" and not self._session.antiphon.events:
+            await asyncio.sleep(SETUP_SECONDS)
+        async with self._one_at_a_time:
+            self._opening.greet()
+        await self.has_ended.wait()
+
+    def _place(self, message: Message, previous_item_id: str | None) -> None:
+        before = self._conversation.insert(message, previous_item_id)
+        if message.role == "system":
+            self._adopt(self._session)
+        else:
+            self.engine.add(message, before)
 
     def _apologise(self, failure: ApiError) -> None:
         def end_once_heard(event: Event) -> None:
@@ -180,6 +217,8 @@ class Call:
             self.end_with(failure)
 
     def _report(self, event: Event) -> None:
+        if isinstance(event, InputCommitted):  # the thread is in use now
+            self.find_replayed = None
         self._reporter.report(event)
         for observe in self.observers:
             observe(event)
@@ -196,6 +235,7 @@ class Call:
                 self._throttle.excuse_event(len(event.audio))
             case client.CommitAudio():
                 await self.engine.commit_input()
+                self._opening.note_commit()
             case client.ClearAudio():
                 self._decoder = Decoder(self._decoder.encoding)  # it may hold half a sample
                 self.engine.clear_input()
@@ -236,10 +276,26 @@ class Call:
         return ItemReader(rules, self._session, self._conversation, self._transcribe)
 
     async def _create_item(self, event: client.CreateItem, rules: Rules) -> None:
+        item_id = event.item.id or ""
+        if not self.record.is_resumption and (known := self._conversation.readmit(item_id)):
+            self._reporter.announce(known)
+            return
+        if getattr(event.item, "role", None) == "assistant":
+            await self._check_for_replay(event)
         message, audio_seconds = await self._items(rules).read(event.item)
         self.add(message, event.previous_item_id)
         if audio_seconds is not None:
             self._reporter.report(InputTranscribed(message, audio_seconds))
+
+    async def _check_for_replay(self, event: client.CreateItem) -> None:
+        """It does not return from a replay, so that the next event is left for the next call."""
+        find, item_id = self.find_replayed, event.item.id or ""
+        if find and OUR_ITEM_ID.fullmatch(item_id):
+            self.find_replayed = None
+            if earlier := await find(item_id):
+                self._replay = Replay(earlier, event)
+                self.hang_up("resumed")
+                await asyncio.Event().wait()
 
     def _retrieve_item(self, item_id: str) -> None:
         item = as_item(self._conversation.get(item_id, "item_retrieve_invalid_item_id"))
@@ -277,7 +333,8 @@ class Call:
         is_aside = overrides.conversation == "none"
         options = reply_options(self._rules, session, notes, is_aside=is_aside)
         request = ResponseRequest(session, overrides.metadata)
-        self.engine.respond(replace(options, history=history, request=request))
+        self.find_replayed = None
+        self._opening.respond(replace(options, history=history, request=request))
 
     def _clear_output(self) -> None:
         if not self._link.speaker:

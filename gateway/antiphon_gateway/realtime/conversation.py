@@ -32,6 +32,14 @@ class Conversation:
         """The client's system items. They belong to its layer, so they end with the call."""
         return tuple(sorted(self._notes.values(), key=lambda note: note.created_at))
 
+    @property
+    def messages(self) -> list[Message]:
+        return list(filter(None, map(self._find, self._order)))
+
+    @property
+    def roles(self) -> set[str]:
+        return {message.role for message in self.messages}
+
     def get(self, item_id: str, code: str = "invalid_value", param: str = "item_id") -> Message:
         if item_id in self._sizes and (message := self._find(item_id)):
             return message
@@ -45,10 +53,21 @@ class Conversation:
         self._order.append(item_id)
         self._sizes[item_id] = 0
 
+    def readmit(self, item_id: str | None) -> Message | None:
+        """An item of an earlier call that the client sends again is taken as the thread has it."""
+        message = self._thread.find(item_id) if item_id and item_id not in self._sizes else None
+        if not message or message.role == "system":
+            return None
+        if message.name and (message.tool_call or message.tool_result):  # the agent's own
+            return None
+        self.append(message.id)
+        return message
+
     def insert(self, message: Message, previous_item_id: str | None) -> str | None:
         """Place a client's item. Returns the message that it has to precede in the thread."""
         if self._find(message.id):
-            raise ApiError("invalid_value", f"The id {message.id!r} is taken.", "item.id")
+            taken = f"The id {message.id!r} is taken."
+            raise ApiError("item_create_duplicate_item_id", taken, "item.id")
         is_note = message.role == "system"
         if len(self._order) >= MOST_ITEMS or (is_note and len(self._notes) >= MOST_NOTES):
             limits = f"{MOST_ITEMS} items, of which {MOST_NOTES} may be system items"

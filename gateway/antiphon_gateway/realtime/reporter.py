@@ -1,7 +1,12 @@
 """From an engine's events to the protocol's."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from antiphon_agents import Message
 from antiphon_agents.consulting.consultation import ConsultationUpdate
+from antiphon_agents.messages import new_id
+from antiphon_agents.models.base import Usage
 from antiphon_pipeline import events
 from antiphon_pipeline.options import ReplyOptions
 
@@ -25,6 +30,7 @@ class Reporter:
         self._conversation, self._link = conversation, link
         self._responses: dict[str, Response] = {}
         self._interim: dict[str, str] = {}
+        self._metadata: dict[str, str] | None = None
 
     def report(self, event: events.Event) -> None:
         match event:
@@ -68,6 +74,21 @@ class Reporter:
         for stage in ("added", "done"):
             self.send(f"conversation.item.{stage}", previous_item_id=previous, item=item)
 
+    @contextmanager
+    def answering(self, options: ReplyOptions) -> Iterator[None]:
+        """A reply that begins meanwhile has the request's metadata, by which clients know it."""
+        self._metadata = self._request_of(options).metadata
+        try:
+            yield
+        finally:
+            self._metadata = None
+
+    def respond_with_nothing(self, options: ReplyOptions) -> None:
+        response = Response(
+            new_id("resp"), self._request_of(options), self._conversation, self._link
+        )
+        response.end(events.ReplyEnded(events.Outcome.COMPLETED, Usage(), None))
+
     def send(self, kind: str, **fields: object) -> None:
         self._link.send(server_event(kind, **fields))
 
@@ -76,9 +97,16 @@ class Reporter:
         if self.session.antiphon.events:
             self._link.send(server_event(f"antiphon.{name}") | fields)
 
-    def _begin_response(self, reply_id: str, options: ReplyOptions) -> None:
+    def _request_of(self, options: ReplyOptions) -> ResponseRequest:
         asked = options.request
-        request = asked if isinstance(asked, ResponseRequest) else ResponseRequest(self.session)
+        return (
+            asked
+            if isinstance(asked, ResponseRequest)
+            else ResponseRequest(self.session, self._metadata)
+        )
+
+    def _begin_response(self, reply_id: str, options: ReplyOptions) -> None:
+        request = self._request_of(options)
         conversation = None if options.layer.is_aside else self._conversation
         self._responses[reply_id] = Response(reply_id, request, conversation, self._link)
         if options.takes_floor:

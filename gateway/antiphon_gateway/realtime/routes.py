@@ -5,9 +5,11 @@ from starlette.datastructures import UploadFile
 
 from antiphon_agents import AntiphonError
 
+from ..auth import Grant
 from ..bodies import limited, read_json
 from ..calls.admission import Arrival, admit
 from ..calls.record import Transport
+from ..calls.replay import hold_with_replay
 from ..errors import ApiError, Json, as_api_error
 from ..gateway import Gateway
 from ..network import source_of
@@ -64,15 +66,23 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
             if (call_id := socket.query_params.get("call_id")) is not None:
                 grant.require("calls")
                 await gateway.ready()
-                serving = link.serve(await switchboard.sideband(call_id, link))
+                await link.serve(await switchboard.sideband(call_id, link))
             else:
-                arrival = _arrival(socket, "websocket")
-                call = (await admit(gateway, grant, _from_query(socket), arrival))(link)
-                serving = switchboard.hold(call, link.serve(call))
+                await hold_call(link, grant, _from_query(socket), _arrival(socket, "websocket"))
         except (ApiError, AntiphonError) as error:
             await link.refuse(as_api_error(error))
+
+    async def hold_call(link: WebSocketLink, grant: Grant, asked: Json, arrival: Arrival) -> None:
+        call = (await admit(gateway, grant, asked, arrival))(link)
+        if (
+            grant.thread_id
+            or grant.is_public
+            or asked["antiphon"]["thread_id"]
+            or arrival.resume_key
+        ):
+            await switchboard.hold(call, link.serve(call))
         else:
-            await serving
+            await hold_with_replay(gateway, call, link, grant, asked, arrival)
 
     return router
 

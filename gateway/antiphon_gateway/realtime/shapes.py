@@ -42,6 +42,11 @@ class Shape(pydantic.BaseModel):
             return data
         return {k: v for k, v in data.items() if v is not None or k in SWITCHED_OFF_BY_NULL}
 
+    @pydantic.model_serializer(mode="wrap")
+    def _leave_out_unset(self, write: pydantic.SerializerFunctionWrapHandler) -> Json:
+        """Some clients cannot read a null where OpenAI leaves the field out."""
+        return {k: v for k, v in write(self).items() if v is not None or k in SWITCHED_OFF_BY_NULL}
+
 
 SWITCHED_OFF_BY_NULL = {
     "turn_detection",
@@ -68,7 +73,7 @@ class Format(Shape):
         return rate
 
     @pydantic.model_serializer
-    def _write(self) -> Json:
+    def _leave_out_unset(self) -> Json:  # type: ignore[override]
         return self.encoding.described
 
 

@@ -11,6 +11,7 @@ from antiphon_pipeline.playout import Pace
 
 from ..auth import bearer_token
 from ..errors import ApiError, Json
+from ..realtime.call import Replay
 from ..realtime.link import error_event
 from ..realtime.sideband import Party
 
@@ -39,7 +40,7 @@ class WebSocketLink:
         self._socket = socket
         self._subprotocols: list[str] = [p.strip() for p in socket.scope.get("subprotocols", [])]
         self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
-        self._backlog_bytes = 0
+        self._backlog_bytes, self._is_accepted = 0, False
         self._overflowed = asyncio.Event()
 
     @property
@@ -68,6 +69,8 @@ class WebSocketLink:
         await self._accept()
         try:
             await call.run(self._read(call), self._write(), self._watch_backlog())
+        except Replay:
+            raise  # the socket goes on to another call
         except ApiError as error:
             await self._close_with(error)
         except Exception:
@@ -79,14 +82,17 @@ class WebSocketLink:
     async def refuse(self, error: ApiError) -> None:
         """A browser cannot read a failed handshake, so it gets the error as an event."""
         in_browser = bool(self._subprotocols) or error.code == "beta_api_shape_disabled"
-        if in_browser or "websocket.http.response" not in self._socket.scope.get("extensions", {}):
+        can_deny = "websocket.http.response" in self._socket.scope.get("extensions", {})
+        if self._is_accepted or in_browser or not can_deny:
             await self._accept()
             await self._close_with(error)
         else:
             await self._socket.send_denial_response(error.response)
 
     async def _accept(self) -> None:
-        await self._socket.accept("realtime" if "realtime" in self._subprotocols else None)
+        if not self._is_accepted:
+            self._is_accepted = True
+            await self._socket.accept("realtime" if "realtime" in self._subprotocols else None)
 
     async def _read(self, call: Party) -> None:
         while (message := await self._socket.receive())["type"] == "websocket.receive":
