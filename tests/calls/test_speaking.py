@@ -46,11 +46,12 @@ async def test_s4_a_finished_sentence_does_not_wait_for_the_next(sentence):
 
 
 @pytest.mark.parametrize("fault", [1000, ModelError("answered 429"), KeyError("bug")], ids=str)
-async def test_t5_a_model_that_fails_gets_an_error_and_an_apology(fault):
+async def test_t5_a_model_that_fails_gets_a_failed_response_and_an_apology(fault):
     async with open_line(fault, "Fine.", apology="Sorry, try again.") as line:
         await line.say("Good day.")
         assert await line.reply() == "Sorry, try again."
-        assert [error["code"] for error in line.errors] == ["model_failed"]
+        [done] = line.all("response.done")
+        assert done["response"]["status_details"]["error"]["code"] == "model_failed"
         assert line.audio.seconds == pytest.approx(0.9)
         await line.say("Good day.")
         assert await line.reply() == "Fine."
