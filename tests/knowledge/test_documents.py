@@ -38,6 +38,19 @@ def test_text_reads_alike_however_it_was_saved(encoding, newline):
     assert passages == [("Café", "It costs €5."), ("Café > Hours", "```\n# no heading\n```")]
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding", "head"),
+    [
+        ("Café €5. Sië Dütü-Giçtînâ", "utf-8", ""),
+        ("Café €5. Sië Dütü-Giçtînâ", "cp1252", ""),
+        ("Чай стоит 5 рублей.", "cp1251", "<meta charset=windows-1251>"),
+        ("Use 1½ cups for 10⁵ grains.", "utf-8", ""),
+    ],
+)
+def test_a_page_keeps_its_characters(text, encoding, head):
+    assert read_passages(f"<html>{head}<p>{text}".encode(encoding), "a.html") == [("", text)]
+
+
 def test_each_format_gives_its_text_and_its_places():
     assert read_passages(PAGE.encode(), "https://shop.test/") == [("Café", "It costs €5.")]
     assert read_passages(pdf("One.", "Two."), "wrong.txt") == [

@@ -52,8 +52,10 @@ def read_passages(data: bytes, name: str) -> list[Block]:
 def html_text(page: bytes) -> str:
     """With its headings as in Markdown."""
     from bs4 import BeautifulSoup
+    from bs4.dammit import EncodingDetector
 
-    document = BeautifulSoup(page, "html.parser")
+    declared = EncodingDetector.find_declared_encoding(page, is_html=True)
+    document = BeautifulSoup(as_text(page, declared), "html.parser")
     for clutter in document(["nav", "footer", "noscript", "title"]):
         clutter.decompose()
     for text in document.find_all(string=True):
@@ -69,10 +71,11 @@ def html_text(page: bytes) -> str:
     return document.get_text()
 
 
-def as_text(data: bytes) -> str:
+def as_text(data: bytes, declared: str | None = None) -> str:
     from bs4 import UnicodeDammit
 
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    encodings = ["utf-8", declared or "windows-1252"]
+    return UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
 
 
 def _blocks(data: bytes, name: str) -> Iterable[Block]:
@@ -94,7 +97,8 @@ def _pdf(data: bytes) -> Iterator[Block]:
     reader = pypdf.PdfReader(io.BytesIO(data))
     if reader.is_encrypted and not reader.decrypt(""):
         raise InputError("it has a password")
-    return ((f"page {number}", page.extract_text()) for number, page in enumerate(reader.pages, 1))
+    for number, page in enumerate(reader.pages, 1):  # NFKC takes a typesetter's ligatures apart
+        yield f"page {number}", unicodedata.normalize("NFKC", page.extract_text())
 
 
 def _word(data: bytes) -> str:
@@ -129,7 +133,7 @@ def _sections(text: str) -> Iterator[Block]:
 
 def _packed(blocks: Iterable[Block]) -> Iterator[Block]:
     for written_place, written in blocks:
-        place, text = (unicodedata.normalize("NFKC", each) for each in (written_place, written))
+        place, text = (unicodedata.normalize("NFC", each) for each in (written_place, written))
         passage = ""
         for piece in _pieces(text.replace("\0", "")):
             if passage and len(passage) + len(piece) >= LONGEST_PASSAGE:
