@@ -10,7 +10,7 @@ from antiphon_agents import Agent, Member, Passage, Research, Thread, ToolContex
 from antiphon_agents.consulting.inquiry import Inquiry
 from antiphon_agents.knowledge.questions import key_of
 from antiphon_agents.knowledge.records import Recalled
-from antiphon_agents.knowledge.support import supports
+from antiphon_agents.knowledge.support import quotation, supports
 from benchmarks.recall import count_hits, entry_for
 from tests.support.fake_model import FakeModel, calls
 from tests.support.panel import member, phase_of
@@ -240,6 +240,24 @@ def test_a_passage_supports_only_what_it_says(claim, is_borne_out):
 )
 async def test_an_answer_in_other_words_or_other_units_is_learned(base, script):
     assert (await ask(shop(scholar(**script))))[1]
+
+
+@pytest.mark.parametrize(
+    ("question", "claim", "quoted"),
+    [
+        (
+            "Where is the Nimbus kettle made?",
+            "The Nimbus kettle is made in Peru.",
+            "It is made in Peru.",
+        ),
+        ("When can I return the lid?", "Within 52 days.", "Return the lid within 52 days."),
+        ("When can I return the lid?", "Within 38 days.", ""),
+    ],
+)
+def test_a_quotation_is_the_sentence_that_answers(question, claim, quoted):
+    text = "The Nimbus kettle folds. It is made in Peru. Return tea within 38 days. "
+    passage = Passage("kettles.md", f"{text}Return the lid within 52 days.", place="Nimbus")
+    assert quotation(passage, claim, question, closely=True) == quoted
 
 
 async def test_only_the_part_of_an_answer_that_is_borne_out_is_kept(base):

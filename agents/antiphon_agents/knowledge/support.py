@@ -50,7 +50,8 @@ def supports(passage: Passage, claim: str, question: str, share: float = CLOSELY
     counted = news or said
     if not (counted and len(counted & there) >= share * len(counted)):
         return False
-    closest = _closest_sentence(passage, claim)
+    lines = _sentences_in(passage)
+    closest = max(lines, key=lambda line: len(said & set(concepts(line))), default="")
     figures = {each for each in news if each[0].isdigit()}
     placed = set(concepts(closest)) | {figure for figure, _ in _measures(claim) & _measures(text)}
     return (
@@ -76,12 +77,24 @@ def supporting(
 
 
 def quotation(passage: Passage, claim: str, question: str, *, closely: bool) -> str:
-    """The passage's own sentences that bear out the claim, if it does so by itself."""
+    """The passage's own sentences that have the claim's news, if it bears the claim out by itself.
+
+    Closely, no other sentence may fit the question better, beyond what the heading says for all.
+    """
     if not supporting([passage], claim, question, closely=closely):
         return ""
-    borne_out = (line for line in sentences(claim) if supports(passage, line, question, LOOSELY))
-    chosen = {_closest_sentence(passage, line) for line in borne_out}
-    return " ".join(line for line in dict.fromkeys(_sentences_in(passage)) if line in chosen)
+    lines = {line: set(concepts(line)) for line in _sentences_in(passage)}
+
+    def source_of(said: str) -> str:
+        news, whole = news_in(said, question), set(concepts(said))
+        return max(lines, key=lambda line: (len(news & lines[line]), len(whole & lines[line])))
+
+    borne_out = (said for said in sentences(claim) if supports(passage, said, question, LOOSELY))
+    chosen, asked = set(map(source_of, borne_out)), news_in(question, passage.label)
+    fit = {line: len(asked & there) for line, there in lines.items()}
+    if closely and max(fit.values()) not in map(fit.get, chosen):
+        return ""
+    return " ".join(line for line in lines if line in chosen)
 
 
 def is_singled_out(passage: Passage, among: Sequence[Passage], question: str) -> bool:
@@ -107,11 +120,6 @@ def says_as_much(text: str, answer: str, question: str) -> bool:
 
 def _sentences_in(passage: Passage) -> list[str]:
     return sentences(re.sub(r"\n(?=[a-z0-9(])", " ", passage.text))
-
-
-def _closest_sentence(passage: Passage, claim: str) -> str:
-    said = set(concepts(claim))
-    return max(_sentences_in(passage), key=lambda line: len(said & set(concepts(line))), default="")
 
 
 def _measures(text: str) -> set[tuple[str, str]]:
