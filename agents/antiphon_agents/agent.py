@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from pydantic import Field
 
 from .answer import Input, answer
+from .calling import contained
 from .consulting.consultation import Kind
 from .consulting.telling import with_defaults
 from .consulting.tools import PANEL_TOOLS, RESEARCH_TOOLS, search_documents
@@ -245,7 +246,8 @@ class Agent(ClassOptions):
     def log(self, event: Event) -> None:
         try:
             if self.logger:
-                self.logger(event)
+                with contained():
+                    self.logger(event)
         except Exception:
             logger.exception("The logger of %s failed", self.name)
 

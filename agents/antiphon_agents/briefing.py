@@ -75,7 +75,7 @@ async def brief(
     return messages
 
 
-def instructions(agent: Agent, layer: Layer, _: object = ()) -> str:
+def instructions(agent: Agent, layer: Layer) -> str:
     added = layer.instructions if layer.reaches(agent) else ""
     return "\n\n".join(filter(None, [agent.instructions, *_manner(agent), added]))
 

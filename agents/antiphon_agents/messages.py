@@ -16,8 +16,6 @@ SPOKEN = "spoken"
 INTERRUPTED = "interrupted"
 FALSE_START = "false_start"
 """We began to answer a caller who had only paused. Models are not shown it."""
-ASKS_CONFIRMATION = "asks_confirmation"
-"""A speech model was told to put a tool's question. Its transcript may spell that otherwise."""
 IN_LAYER = "in_layer"
 """A client's system item. It is never stored."""
 LANGUAGE = "language:"
@@ -45,7 +43,7 @@ class Text(ValidText):
 
 @dataclass(frozen=True)
 class Image:
-    """From bytes, a path or a URL. In a thread, `source` is a data: URL."""
+    """From bytes, a Path or a URL. In a thread, `source` is a data: URL."""
 
     source: str | bytes | Path = field(repr=False)
     type: Literal["image"] = field(default="image", repr=False)
@@ -53,7 +51,7 @@ class Image:
 
 @dataclass(frozen=True)
 class Audio:
-    """From a sound file's bytes, path or URL. In a thread, `source` is a data: URL."""
+    """From a sound file's bytes, Path or URL. In a thread, `source` is a data: URL."""
 
     source: str | bytes | Path = field(repr=False)
     transcript: str | None = None

@@ -64,8 +64,10 @@ class OptionType:
         try:
             return self._adapter.validate_python(value)
         except pydantic.ValidationError as error:
-            wrong = max(error.errors(), key=lambda each: len(each["loc"]))["input"]
-            found = f"not {_found(value)}" if wrong is value else f"but holds {_found(wrong)}"
+            deepest = max(error.errors(), key=lambda each: len(each["loc"]))
+            wrong, is_choice = deepest["input"], deepest["type"] == "literal_error"
+            shown = repr(wrong) if is_choice and isinstance(wrong, str) else _found(wrong)
+            found = f"not {shown}" if wrong is value else f"but holds {shown}"
             raise ValueError(found) from None
 
     @functools.cached_property

@@ -14,7 +14,6 @@ from .errors import InputError, StorageError, first_line
 from .messages import Message, ToolResult, new_id
 from .storage.base import Added, Removed, Replaced, StateChanged, Store
 from .storage.spool import Backlog, Spool
-from .storage.write_queue import RETRY_SECONDS as RETRY_SECONDS
 from .storage.write_queue import WriteQueue
 
 logger = logging.getLogger(__name__)
@@ -158,7 +157,7 @@ class Thread:
             keys = " and ".join(f"state[{key!r}]" for key in refused)
             raise InputError(f"The change to {keys} was not kept: state must be JSON data.")
 
-    async def _reload(self) -> None:
+    async def reload(self) -> None:
         """Take in what other processes wrote."""
         if stored := await self.writes.read():
             self._messages = list(stored.messages)
@@ -211,7 +210,7 @@ class Threads:
         thread = Thread(thread_id, self._store, self.spool)
         thread = self._open.setdefault(thread.id, thread)
         if thread_id:
-            await thread._reload()
+            await thread.reload()
             self._recent.append(thread)
         return thread
 
@@ -223,7 +222,7 @@ class Threads:
     async def refresh(self, thread_id: str) -> None:
         """After another process has written to it. One that is not open is left unread."""
         if thread := self._open.get(thread_id):
-            await thread._reload()
+            await thread.reload()
 
     async def until_saved(self) -> None:
         """However long the store is away."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -62,9 +62,7 @@ class ToolRunner:
     thread: Thread
     in_call: bool
 
-    def start(
-        self, calls: Sequence[Message], confirmed: Collection[str] = ()
-    ) -> asyncio.Future[list[ToolResult]]:
+    def start(self, calls: Sequence[Message]) -> asyncio.Future[list[ToolResult]]:
         """The thread records each call and its result, even if nobody waits for them."""
         agent, running = in_charge(self.first_agent, self.thread), []
         history, tools = self.thread.messages, dict(agent.toolbox) if calls else {}

@@ -103,7 +103,7 @@ class ToolLoop:
             for call in ours:
                 yield replace(call, thought=None)
             requests = [Message("assistant", (call,)) for call in ours]
-            this.results = await self._runner.start(requests, [call.id for call in wanted])
+            this.results = await self._runner.start(requests)
             for result in this.results:
                 yield result
             for call in theirs:

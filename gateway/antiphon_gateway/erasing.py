@@ -47,6 +47,7 @@ class Eraser:
         await self._forget(letter := {"ids": thread_ids})
         await self._mail.deliver("threads.forget", letter, FORGETTING_SECONDS)
         await self._desk.delete(theirs)
+        await self._desk.delete_knowledge(thread_ids)
         await self._log.delete(calls.c.thread_id.in_(thread_ids))
         found += [await each.delete(*thread_ids) for each in self._all_threads]
         return any(found)

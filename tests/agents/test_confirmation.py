@@ -14,7 +14,7 @@ import pytest
 from antiphon_agents import Agent, Message, StorageError, Thread, Tool, ToolCall, tool
 from antiphon_agents.runtime import Runtime
 from antiphon_agents.tools.confirmation import REPEATED
-from antiphon_pipeline.bridge.relay import RECITE
+from antiphon_pipeline.bridge.relay import READ_OUT
 from tests.support.bridged import bridged_call, listening
 from tests.support.fake_model import FakeModel, calls
 from tests.support.line import open_line
@@ -214,7 +214,7 @@ async def test_two_bridged_calls_that_respond_to_one_yes_run_it_once():
 )
 async def test_on_the_bridge_a_yes_counts_only_if_our_question_was_spoken(spoken, runs):
     def answer(request):
-        return [spoken] if request.get("instructions", "").startswith(RECITE) else usual(request)
+        return [spoken] if request.get("instructions") == READ_OUT else usual(request)
 
     paid = []
     async with bridged_call(PAY, PAY, "Done.", tools=[paying(paid)]) as (caller, upstream):
@@ -302,3 +302,10 @@ async def test_a_value_is_written_in_the_agents_language():
     given = ["2027-01-05T14:30:00", 4.5, True]
     text = await asked_about(tuple[datetime, float, bool], given, language="de")
     assert text == "5. Januar 2027, 14:30; 4,5; ja"
+
+
+async def test_on_the_bridge_a_question_that_may_quote_the_caller_is_never_an_instruction():
+    async with bridged_call(PAY, tools=[paying([])]) as (caller, upstream):
+        await caller.write("Pay.")
+        assert await caller.reply() == QUESTION
+    assert "Ann" not in repr([request.get("instructions") for request in upstream.requests])

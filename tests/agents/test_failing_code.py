@@ -230,3 +230,8 @@ async def main():
 asyncio.run(main())
 """
     assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 0
+
+
+async def test_a_logger_that_exits_ends_nothing(caplog):
+    agent = Agent("a", model=FakeModel(), logger=plain(SystemExit(SECRET)))
+    assert (await agent.run("Go")).text == "Fine." and "The logger of a failed" in caplog.text

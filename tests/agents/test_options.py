@@ -11,13 +11,17 @@ import pytest
 from antiphon_agents import (
     Agent,
     ConfigError,
+    McpServer,
     Member,
     Public,
     Research,
     SlidingWindow,
+    Step,
     Summarizer,
     Symposium,
+    Workflow,
     prompt,
+    tool,
 )
 from antiphon_agents.options import checked
 from tests.support.fake_model import FakeModel
@@ -178,3 +182,19 @@ def test_a_function_or_a_plain_class_can_be_checked():
         dial("1", tries=None)
     with pytest.raises(ConfigError, match="Line: missing a required argument: 'names'"):
         Line()
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (lambda: tool(timeout="10")(look), "timeout"),
+        (lambda: McpServer("server", only=3.5), "only"),
+        (lambda: Step("s", "Go", attempts="2"), "attempts"),
+        (lambda: Workflow("w", ["Go"]), "steps"),
+        (lambda: Member("ash", lambda: "Think."), "role"),
+        (lambda: Symposium("s", ["ash", "birch"]), "members"),
+    ],
+)
+def test_the_parts_of_an_agent_check_their_options_too(make, name):
+    with pytest.raises(ConfigError, match=f"`{name}`"):
+        make()

@@ -73,7 +73,7 @@ def test_ursas_format_loads_and_can_be_saved_and_loaded_again(caplog):
 def test_a_saved_file_stays_in_its_folder_and_holds_no_key():
     file = Symposium("../no: 007", [Member("no")], group="..", deadline=5).save()
     assert file.resolve().parents[1] == Path(".antiphon/symposia").resolve()
-    assert Symposium.load("../no: 007", "..").members == [Member("no")]
+    assert Symposium.load("../no: 007", "..").members == (Member("no"),)
     with pytest.raises(ConfigError, match="api_key_env"):
         load("name: s\nmembers: [{name: a, model: {model: 'groq:m', api_key: secret}}]").save()
 

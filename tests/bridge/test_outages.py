@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from antiphon_agents import tool
+from antiphon_agents import Agent, tool
 from antiphon_pipeline import failover
 from antiphon_pipeline.bridge.engine import RENEW_BEFORE_SECONDS
 from tests.support.bridged import bridged_call, listening, open_bridge, stored
@@ -105,13 +105,16 @@ async def test_a_reply_that_is_asked_for_again_keeps_its_overrides():
     assert (text_of(again), again["metadata"]) == ("Oui.", {"a": "b"}) and not caller.all(AUDIO)
 
 
-async def test_a_turn_that_cannot_be_transcribed_is_refused():
+async def test_a_turn_that_cannot_be_transcribed_is_reported():
     async with bridged_call() as (caller, up):
         up.can_transcribe = False
         part = {"type": "input_audio", "audio": base64.b64encode(speech("yes").samples).decode()}
         item = {"type": "message", "role": "user", "content": [part]}
-        error = await caller.refused("conversation.item.create", item=item)
-    assert error["code"] == "transcription_failed"
+        await caller.send("conversation.item.create", item=item)
+        await caller.next("conversation.item.input_audio_transcription.failed", muted=True)
+        await caller.send("response.create")
+        assert await caller.reply() == Agent.repeat_phrase
+    assert caller.failures[0]["code"] == "transcription_failed" and not caller.errors
 
 
 async def test_a_refused_key_ends_the_call_with_an_error(caplog):
@@ -142,7 +145,7 @@ async def test_the_call_goes_on_with_the_cascade(with_fallback):
 async def test_a_call_that_begins_in_an_outage_gets_its_greeting(with_fallback):
     async with open_bridge(greeting="We record calls.", **with_fallback) as (client, up):
         up.is_down = True
-        async with client.call() as caller:
+        async with client.call(KEY, "events=true") as caller:
             assert [await caller.reply(), await caller.reply()] == ["", "We record calls."]
             assert not caller.all("response.done")[0]["response"]["status_details"]
 

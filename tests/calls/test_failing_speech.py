@@ -283,3 +283,20 @@ async def test_the_default_voice_apologizes_for_another_and_no_tool_runs_unheard
         break_voice(line.speech.voices["deep"])
         await line.write("Well?")
         assert (await line.reply(), ran) == ("So very sorry.", [])
+
+
+async def test_an_item_whose_transcription_stalls_holds_up_no_ping_or_cancel():
+    audio = base64.b64encode(speech("hello there").samples.tobytes()).decode()
+    item = {"type": "message", "role": "user", "content": [{"type": "input_audio", "audio": audio}]}
+    async with open_line("one two three " * 9) as line:
+        await line.write("Hello")
+        await line.next(AUDIO)
+        line.speech.transcriber.seconds = 10**6
+        await line.send("conversation.item.create", item=item)
+        for kind in ("antiphon.ping", "response.cancel", "response.create"):
+            await line.send(kind)
+        await line.next("antiphon.pong", within=0.1)
+        await line.next("response.done", within=0.1)
+        assert await line.reply() == Agent.repeat_phrase
+    assert [failure["code"] for failure in line.failures] == ["transcription_failed"]
+    assert not line.errors and len(line.model.requests) == 1

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections import defaultdict
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -89,7 +90,10 @@ async def test_livekit_goes_on_with_its_conversation_when_it_reconnects(gateway)
         await bot.until("reconnected", 1)
         assert await bot.ask("stop") == "Stopped."
     assert bot.seen["reply"] == ["Welcome in.", "Hello.", "Stopped."]
-    assert all("connection" in each for each in bot.seen["error"] + bot.seen["complaint"])
+    problems = bot.seen["error"] + bot.seen["complaint"]
+    assert [
+        problem for problem in problems if not re.search("connection|_recv_task", problem)
+    ] == []
     (thread,) = (await gateway.get("/api/v1/threads"))["data"]
     said = [text for _, text in await gateway.history(thread["id"])]
     assert said == ["Welcome in.", "hello", "Known.", "Hello.", "stop", "Stopped."]

@@ -156,7 +156,7 @@ def check_speech(events):
 
 def check_thread(line):
     """A client that follows the events ends up with the thread's order and words."""
-    order, items, cut = [], {}, set()
+    order, items, cut, transcripts = [], {}, set(), {}
     for event in line.events:
         match event["type"].removeprefix("conversation.item."):
             case "added":
@@ -165,6 +165,8 @@ def check_thread(line):
                 order.insert(order.index(previous) + 1 if previous else 0, event["item"]["id"])
             case "done":
                 items[event["item"]["id"]] = event["item"]
+            case "input_audio_transcription.completed":
+                transcripts[event["item_id"]] = event["transcript"]
             case "deleted":
                 order.remove(event["item_id"])
             case "truncated":
@@ -173,7 +175,8 @@ def check_thread(line):
     assert [m.id for m in shown] == [i for i in order if items[i].get("role") != "system"]
     for message in shown:
         parts = items[message.id].get("content", [])
-        told = "".join(part.get("transcript", part.get("text", "")) for part in parts)
+        told = "".join(part.get("transcript") or part.get("text", "") for part in parts)
+        told = transcripts.get(message.id, told)
         assert told.startswith(message.text) if message.id in cut else told == message.text
 
 

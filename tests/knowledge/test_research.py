@@ -202,9 +202,9 @@ async def test_local_code_is_searched_but_not_its_secrets_and_a_named_library_is
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ("depth: shallow", "no depth 'shallow'"),
+        ("depth: shallow", "`depth` takes 'auto' or .* not 'shallow'"),
         ("project: nowhere", "no folder"),
-        ("angles: {law: {focus: Law., sources: [docs]}}", "no kind of source 'docs'"),
+        ("angles: {law: {focus: Law., sources: [docs]}}", "`sources` takes .* but holds 'docs'"),
         ("sources: [{mcp: server}]", "tool"),
     ],
 )

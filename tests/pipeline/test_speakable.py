@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from piper.phonemize_espeak import EspeakPhonemizer
+from piper import PhonemeType, PiperConfig, PiperVoice
 
 from antiphon_pipeline.phrases import PhraseSplitter
 from antiphon_pipeline.speakable import speakable
@@ -199,6 +199,8 @@ def test_other_voices_get_no_english_words(language, written, spoken):
     [("AB12A9", 2), ("Seat 12A is free", 1), ("a.b@firm.com", 1), ("A 5 dollar fee. A cat.", 0)],
 )
 def test_espeak_tells_the_letter_a_from_the_article(written, letters):
-    sentences = EspeakPhonemizer().phonemize("en", for_espeak(said(written), "en"))
+    # Through a voice, since espeak crashes if a process initializes it twice.
+    voice = PiperVoice(None, PiperConfig(0, 1, 22_050, "en", {}, PhonemeType.ESPEAK))
+    sentences = voice.phonemize(for_espeak(said(written), "en"))
     phonemes = " ".join(map("".join, sentences))
     assert len(re.findall(r"(?<!\S)ˈeɪ(?![^\s,.])", phonemes)) == letters

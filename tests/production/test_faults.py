@@ -229,10 +229,10 @@ async def test_the_turn_is_kept_and_the_next_is_answered_when_a_provider_stalls(
 @pytest.mark.virtual_time
 async def test_a_transcriber_that_stalls_is_reported_and_the_next_turn_is_heard():
     async with open_line("Fine.") as line:
-        await line.update(antiphon={"events": True})
         line.speech.transcriber.seconds = FOREVER
         await line.say("hello there")
-        assert (await line.next("error"))["error"]["code"] == "transcription_failed"
+        assert await line.reply() == Agent.repeat_phrase
+        assert line.failures[0]["code"] == "transcription_failed"
         line.speech.transcriber.seconds = 0.1
         await line.pause(2)
         await line.say("one two")

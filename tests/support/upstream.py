@@ -13,7 +13,7 @@ from openai.types.realtime import RealtimeClientEvent
 from antiphon_agents import ToolCall
 from antiphon_agents.messages import new_id
 from antiphon_pipeline.audio import Decoder, Encoder, Encoding
-from antiphon_pipeline.bridge.relay import RECITE
+from antiphon_pipeline.bridge.relay import READ_OUT, RECITE
 from antiphon_pipeline.speech.base import Hints
 
 from .caller import SERVER_EVENT
@@ -68,6 +68,8 @@ class Upstream:
         self.requests.append(request)
         if (instructions := request.get("instructions", "")).startswith(RECITE):
             return self.recital or [instructions.removeprefix(RECITE)]
+        if instructions == READ_OUT:
+            return self.recital or [request["input"][0]["content"][0]["text"]]
         answer = self.answers.pop(0) if len(self.answers) > 1 else self.answers[0]
         return answer if isinstance(answer, list) else [answer]
 

@@ -37,7 +37,7 @@ def behaviour(agent: Agent, layer: Layer, *, spoken: bool = True) -> Json:
     own_limit = (agent.max_output_tokens or 0) * (SPOKEN_TOKENS_PER_TOKEN if spoken else 1)
     limits = filter(None, (layer.max_output_tokens, own_limit))
     return {
-        "instructions": instructions(agent, layer, ()),
+        "instructions": instructions(agent, layer),
         "tools": [{"type": "function", **asdict(spec)} for spec in tools],
         "tool_choice": (
             {"type": "function", "name": choice.name} if isinstance(choice, ToolSpec) else choice

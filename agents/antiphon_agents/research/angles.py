@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal, get_args
 
 from ..errors import ConfigError, suggest
+from ..options import checked
 
 Kind = Literal["documents", "usage", "project"]
 FixedDepth = Literal["quick", "standard", "deep"]
@@ -17,6 +18,7 @@ def check_choice(what: str, given: str, known: Sequence[str]) -> None:
         raise ConfigError(f"There is no {what} {given!r}. {suggest(given, known)}")
 
 
+@checked
 @dataclass(frozen=True)
 class Angle:
     """docs/research.md describes each argument."""
@@ -29,11 +31,7 @@ class Angle:
     secondary: bool = False
 
     def __post_init__(self) -> None:
-        if isinstance(self.sources, str):
-            object.__setattr__(self, "sources", (self.sources,))
         check_choice("depth", self.depth, DEPTHS)
-        for kind in self.sources:
-            check_choice("kind of source", kind, get_args(Kind))
 
 
 TECHNICAL = (

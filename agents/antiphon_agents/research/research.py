@@ -3,15 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import get_args
 
 from ..environment import user_path
 from ..errors import ConfigError
 from ..models.providers import ModelChoice
-from .angles import TECHNICAL, Angle, Depth, check_choice
+from ..options import checked
+from .angles import TECHNICAL, Angle, Depth
 from .sources.base import Source
 
 
+@checked
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Research:
     """docs/research.md describes each argument."""
@@ -28,9 +29,6 @@ class Research:
     token_budget: int | None = None
 
     def __post_init__(self) -> None:
-        check_choice("depth", self.depth, get_args(Depth))
-        if isinstance(self.repositories, str | Path):
-            object.__setattr__(self, "repositories", (self.repositories,))
         if not self.angles or len({angle.name for angle in self.angles}) < len(self.angles):
             raise ConfigError("Research needs at least one angle, each with a name of its own.")
         for folder in filter(None, (self.project, *self.repositories)):

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 
 import pydantic
 
+from ..calling import contained
 from ..errors import StorageError, first_line
 from ..messages import Message
 from .base import Change, StoredThread
@@ -67,7 +68,8 @@ class KeyValueStore:
     async def _call(self, method: str, *arguments: str) -> Any:
         """Always on the loop's own thread, since objects such as sqlite3's are bound to one."""
         try:
-            value = getattr(self._keeper, method)(*arguments)
+            with contained():
+                value = getattr(self._keeper, method)(*arguments)
             return await value if inspect.isawaitable(value) else value
         except Exception as error:
             raise StorageError(f"The store's {method} failed: {first_line(error)}") from error

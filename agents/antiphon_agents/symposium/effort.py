@@ -14,8 +14,7 @@ from pydantic import TypeAdapter
 from ..asking import Send, supervisor
 from ..errors import AntiphonError, ModelError, StorageError, first_line
 from ..memory.summarizer import as_line
-from ..memory.window import count_tokens
-from ..messages import Message, Thought, ToolCall, ToolUse
+from ..messages import Thought, ToolCall, ToolUse
 from ..models.base import ModelEvent, ModelRequest, TextDelta, Usage
 from .journal import CALL, Journal
 from .records import Contribution
@@ -61,7 +60,7 @@ class Effort:
         async def call() -> list[ModelEvent]:
             if not self._has_budget():
                 raise ModelError("The token budget is spent.")
-            return _compact(request, await send(replace(request, is_background=True)))
+            return _compact(await send(replace(request, is_background=True)))
 
         events = await self._journal.once(self._key(request), EVENTS, call)
         self.usage = sum((event for event in events if isinstance(event, Usage)), self.usage)
@@ -75,10 +74,8 @@ class Effort:
         return f"{CALL}{digest}:{self._asked[digest]}"
 
 
-def _compact(request: ModelRequest, events: list[ModelEvent]) -> list[ModelEvent]:
-    """The text in one piece, and an estimate of the usage if the provider gave none."""
+def _compact(events: list[ModelEvent]) -> list[ModelEvent]:
+    """The text in one piece, and the usage in one sum."""
     text = "".join(event.text for event in events if isinstance(event, TextDelta))
     usage = sum((event for event in events if isinstance(event, Usage)), Usage())
-    if not usage.tokens:
-        usage = Usage(count_tokens(request.messages), count_tokens([Message.of("assistant", text)]))
     return [TextDelta(text), *(e for e in events if isinstance(e, Thought | ToolCall)), usage]

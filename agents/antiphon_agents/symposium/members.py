@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ..agent import Agent
 from ..errors import ConfigError, suggest
 from ..models.providers import ModelChoice
+from ..options import checked
 from ..tools.function import tool_name
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 CHAT, EXECUTION = "ChatAgent", "ExecutionAgent"
 
 
+@checked
 @dataclass(frozen=True)
 class Member:
     """docs/symposium.md describes each argument."""

@@ -11,6 +11,7 @@ from ..agent import Agent
 from ..environment import user_path
 from ..errors import ConfigError, InputError
 from ..models.providers import ModelChoice
+from ..options import checked
 from ..runtime import current_runtime, run_blocking
 from ..tools.web import Search, Web
 from .journal import Journal
@@ -30,6 +31,7 @@ Question = str | Mapping[str, Any]
 Listener = Callable[[Progress], object]
 
 
+@checked
 @dataclass(eq=False)
 class Symposium:
     """docs/symposium.md describes each argument."""

@@ -9,6 +9,7 @@ from ..agent import Agent
 from ..environment import user_path
 from ..errors import ModelError
 from ..models.providers import ModelChoice
+from ..options import checked
 from ..runtime import run_blocking
 from ..tools.web import Web
 from .effort import Effort
@@ -21,6 +22,7 @@ from .symposium import Question, read_task
 LEAD = Member("pi", "Principal investigator")
 
 
+@checked
 @dataclass(eq=False)
 class Team:
     """The lead, `pi`, hands subtasks to the members and gives one answer."""

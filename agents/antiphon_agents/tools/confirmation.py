@@ -47,10 +47,6 @@ def confirmed_calls(history: Sequence[Message], tools: Mapping[str, Tool]) -> li
     return [replace(action.call, id=new_id("call")) for action in agreed]
 
 
-def confirmed_again(call: ToolCall, history: Sequence[Message], tools: Mapping[str, Tool]) -> bool:
-    return claim(call, history, tools) is not None
-
-
 def claim(call: ToolCall, history: Sequence[Message], tools: Mapping[str, Tool]) -> str | None:
     """The tag for a call to which the user has agreed. Of those that bear it, the first runs.
 
@@ -70,7 +66,7 @@ async def result_if_repeated(call: ToolCall, tag: str, thread: Thread) -> ToolRe
     try:
         async with asyncio.timeout(STORE_SECONDS):
             await thread.save()
-            await thread._reload()
+            await thread.reload()
     except (StorageError, TimeoutError) as error:  # a call goes on through an outage
         logger.warning("The yes on thread %s is not stored yet: %s", thread.id, first_line(error))
     first = next(iter(_claims(tag, thread.messages)), call)

@@ -21,6 +21,7 @@ from ..errors import ConfigError, ToolError
 from ..media import load_media
 from ..messages import Image, ToolCall, ToolResult
 from ..models.base import Model, ToolSpec
+from ..options import checked
 from ..phone import digit_collector
 from ..schemas import Schema
 from ..thread import Thread
@@ -73,6 +74,7 @@ class ToolOptions(TypedDict, total=False):
     holding_phrase: str
 
 
+@checked
 class Tool:
     """A function that an agent may call. Make one with `@tool`; calling it calls the function."""
 

@@ -14,6 +14,7 @@ import httpx2
 
 from ..errors import ConfigError, ToolError, first_line
 from ..messages import Image
+from ..options import checked
 from .function import FAILED, Tool, tool_name
 
 logger = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 CONNECT_SECONDS = 15
 
 
+@checked
 class McpServer:
     """A URL, or a command that speaks MCP on its standard streams. It connects on first use."""
 

@@ -6,8 +6,10 @@ from typing import Any, Literal
 
 from ..errors import AntiphonError
 from ..messages import ToolUse
+from ..options import checked
 
 
+@checked
 @dataclass(frozen=True)
 class Step:
     id: str

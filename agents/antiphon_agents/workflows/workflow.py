@@ -9,6 +9,7 @@ from ..calling import contained
 from ..errors import ConfigError, suggest
 from ..memory.window import ContextHandler, SlidingWindow
 from ..models.base import Model
+from ..options import checked
 from ..tools.function import Tool, ToolContext, tool_name
 from ..tools.toolbox import Toolbox
 from .records import Step, StepResult, WorkflowEvent
@@ -19,6 +20,7 @@ logger = logging.getLogger(__name__)
 Listener = Callable[[WorkflowEvent], object]
 
 
+@checked
 @dataclass(eq=False)
 class Workflow:
     """docs/workflows.md describes each argument."""

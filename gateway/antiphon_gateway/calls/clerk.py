@@ -33,7 +33,7 @@ class Clerk:
         self._began = asyncio.get_running_loop().time()
         call.observers.append(self._observe)
         if self._tracks:
-            call.on_audio = self._hear
+            call.commands.on_audio = self._hear
 
     async def keep(self) -> None:
         """Until the call has ended, and all is written."""

@@ -15,7 +15,8 @@ from antiphon_agents.storage.sql import messages
 
 from ..auth import Grant
 from ..errors import Json
-from ..realtime.call import Call, Replay
+from ..realtime.call import Call
+from ..realtime.commands import Replay
 from ..tables import calls
 from ..transports.websocket import WebSocketLink
 from .admission import RESUME_SECONDS, Arrival, admit
@@ -32,7 +33,7 @@ async def hold_with_replay(
     gateway: Gateway, call: Call, link: WebSocketLink, grant: Grant, asked: Json, arrival: Arrival
 ) -> None:
     """For a call on a new thread. If it replays another call's items, it moves to that thread."""
-    call.find_replayed = partial(_call_with_item, gateway, call.agent.name)
+    call.commands.find_replayed = partial(_call_with_item, gateway, call.agent.name)
     try:
         await gateway.switchboard.hold(call, link.serve(call))
     except Replay as replay:

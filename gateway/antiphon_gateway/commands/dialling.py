@@ -51,7 +51,7 @@ class Dialler:
         self, agent: str | None, listen: Listen, **binding: Any
     ) -> AsyncIterator[Caller]:
         """`binding` is the secret's `thread_id` and `state`."""
-        wish = {"session": {"model": agent}, "antiphon": binding}
+        wish = {"session": {"model": agent}, "antiphon": binding | {"error_details": True}}
         secret = (await self.request("POST", "v1/realtime/client_secrets", wish)).json()["value"]
         url = str(self._http.base_url.join("v1/realtime?events=true")).replace("http", "ws", 1)
         # As a browser does, so that a refusal comes as an event.

@@ -13,8 +13,8 @@ from antiphon_agents.consulting.inquiry import Inquiry
 from antiphon_agents.consulting.telling import as_messages
 from antiphon_agents.errors import first_line
 from antiphon_agents.knowledge.records import Recalled
+from antiphon_agents.storage.write_queue import RETRY_SECONDS
 from antiphon_agents.symposium.records import Progress
-from antiphon_agents.thread import RETRY_SECONDS
 
 from .bulletin import Bulletin
 from .ledger import Ledger

@@ -127,7 +127,7 @@ class PhoneCall:
 
     def _add(self, message: Message) -> None:
         try:
-            self.call.add(message)
+            self.call.commands.add(message)
         except ApiError as error:
             logger.warning("Ending a phone call: %s", error)
             self.call.hang_up("failed")

@@ -1,6 +1,7 @@
 """The events that a client sends."""
 
 import binascii
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import pybase64
@@ -215,3 +216,14 @@ def parse_event(data: Json, size: int, limits: Limits) -> ClientEvent:
             size - _media_size(data), int(limits.max_message_mb * MEBIBYTE), "max_message_mb"
         )
     return validate(shape, data)
+
+
+def needs_transcriber(event: ClientEvent) -> bool:
+    """Whether it has an item with audio in it."""
+    items: Sequence[object] = []
+    if isinstance(event, CreateItem):
+        items = [event.item]
+    elif isinstance(event, CreateResponse):
+        items = event.response.input or []
+    parts = (part for item in items if isinstance(item, MessageItem) for part in item.content)
+    return any(isinstance(part, AudioPart) and part.audio for part in parts)

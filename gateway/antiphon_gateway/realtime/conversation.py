@@ -49,8 +49,9 @@ class Conversation:
         index = self._index(item_id) if item_id in self._sizes else 0
         return self._order[index - 1] if index else None
 
-    def append(self, item_id: str) -> None:
-        self._order.append(item_id)
+    def append(self, item_id: str, before: str | None = None) -> None:
+        index = self._index(before) if before and before in self._sizes else len(self._order)
+        self._order.insert(index, item_id)
         self._sizes[item_id] = 0
 
     def readmit(self, item_id: str | None) -> Message | None:

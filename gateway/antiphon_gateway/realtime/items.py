@@ -6,6 +6,7 @@ from dataclasses import replace
 from antiphon_agents import Image, InputError, Message, Text, ToolCall, ToolResult
 from antiphon_agents.media import load_media
 from antiphon_agents.messages import IN_LAYER, SPOKEN, new_id
+from antiphon_pipeline.events import InputTranscribed
 
 from ..errors import ApiError, unsupported
 from . import client_events as client
@@ -13,8 +14,8 @@ from .conversation import Conversation
 from .session import Rules
 from .shapes import Session
 
-Transcribe = Callable[[bytes], Awaitable[tuple[str, float]]]
-"""Gives the words, and the audio's length."""
+Transcribe = Callable[[bytes], Awaitable[tuple[str | None, float]]]
+"""Gives the words, or None if that failed, and the audio's length."""
 
 
 class ItemReader:
@@ -24,14 +25,14 @@ class ItemReader:
         self._tool_names = {tool.name for tool in session.tools}
         self._rules, self._conversation, self._transcribe = rules, conversation, transcribe
 
-    async def read(self, item: client.Item) -> tuple[Message, float | None]:
-        """For the conversation. The message, and the length of any audio in it."""
+    async def read(self, item: client.Item) -> tuple[Message, InputTranscribed | None]:
+        """For the conversation. The message, and how the transcription of any audio went."""
         if isinstance(item, client.FunctionOutputItem):
             self._conversation.require_waiting(item.call_id)
-        message, seconds = await self._as_message(item)
+        message, transcribed = await self._as_message(item)
         if message.tool_call:
             self._conversation.require_unused(message.tool_call.id)
-        return message, seconds
+        return message, transcribed
 
     async def read_input(self, items: Sequence[client.InputItem]) -> tuple[Message, ...]:
         """For one response."""
@@ -44,10 +45,10 @@ class ItemReader:
             ]
         )
 
-    async def _as_message(self, item: client.Item) -> tuple[Message, float | None]:
-        seconds = None
+    async def _as_message(self, item: client.Item) -> tuple[Message, InputTranscribed | None]:
+        transcribed = None
         if isinstance(item, client.MessageItem):
-            message, seconds = await self._read_parts(item)
+            message, transcribed = await self._read_parts(item)
         elif isinstance(item, client.FunctionCallItem):
             if item.name not in self._tool_names:
                 self._rules.require_layer("item.type")
@@ -57,12 +58,14 @@ class ItemReader:
             message = Message("assistant", (call,))
         else:
             message = Message("tool", (ToolResult(item.call_id, item.output),))
-        return replace(message, id=item.id or message.id), seconds
+        return replace(message, id=item.id or message.id), transcribed
 
-    async def _read_parts(self, item: client.MessageItem) -> tuple[Message, float | None]:
+    async def _read_parts(
+        self, item: client.MessageItem
+    ) -> tuple[Message, InputTranscribed | None]:
         if item.role == "system":
             self._rules.require_layer("item.role")
-        texts, images, lengths = list[str](), list[Image](), list[float]()
+        texts, images, lengths = list[str | None](), list[Image](), list[float]()
         for part in item.content:
             if isinstance(part, client.TextPart):
                 texts.append(part.text)
@@ -76,10 +79,11 @@ class ItemReader:
                 text, seconds = await self._transcribe(part.audio or b"")
                 texts.append(text)
                 lengths.append(seconds)
-        content = [Text("\n".join(texts))] * bool(texts) + images
+        has_failed = None in texts  # and half a turn is not to be answered
+        words = "" if has_failed else "\n".join(text or "" for text in texts)
         tags = [SPOKEN] * bool(lengths) + [IN_LAYER] * (item.role == "system")
-        message = Message.of(item.role, *content, tags=tags)
-        return message, sum(lengths) if lengths else None
+        message = Message.of(item.role, *[Text(words)] * bool(texts), *images, tags=tags)
+        return message, InputTranscribed(message, sum(lengths), has_failed) if lengths else None
 
 
 async def _read_image(part: client.ImagePart) -> Image:

@@ -44,8 +44,8 @@ class Reporter:
             case events.TimedOut(item_id, from_ms, to_ms):
                 span = {"audio_start_ms": from_ms, "audio_end_ms": to_ms}
                 self.send("input_audio_buffer.timeout_triggered", item_id=item_id, **span)
-            case events.InputCommitted(message):
-                self._conversation.append(message.id)
+            case events.InputCommitted(message, before):
+                self._conversation.append(message.id, before)
                 previous = self._conversation.previous(message.id)
                 self.send(
                     "input_audio_buffer.committed", item_id=message.id, previous_item_id=previous
@@ -70,7 +70,8 @@ class Reporter:
         """Tell of an item from the client's side. A turn's transcript follows once it is stored."""
         previous, item = self._conversation.previous(message.id), as_item(message)
         if not has_transcript:
-            item["content"] = [{"type": "input_audio", "transcript": None}]
+            images = [part for part in item["content"] if part["type"] == "input_image"]
+            item["content"] = [{"type": "input_audio", "transcript": None}, *images]
         for stage in ("added", "done"):
             self.send(f"conversation.item.{stage}", previous_item_id=previous, item=item)
 

@@ -34,7 +34,7 @@ class Sideband:
     async def run(self, *pumps: Pump) -> None:
         current_call.set(self._call.id)
         if self._call.has_begun.is_set():
-            self._link.send(self._call.session_event("session.created"))
+            self._link.send(self._call.created_event)
         self._call.audience.watchers.append(self._link)
         try:
             await until_one_ends(*pumps, self._call.has_ended.wait())

@@ -11,7 +11,7 @@ from antiphon_pipeline.playout import Pace
 
 from ..auth import bearer_token
 from ..errors import ApiError, Json
-from ..realtime.call import Replay
+from ..realtime.commands import Replay
 from ..realtime.link import error_event
 from ..realtime.sideband import Party
 

@@ -227,7 +227,9 @@ class Cascade(Host):
     # Replies
 
     def _tool_loop(self, options: ReplyOptions) -> ToolLoop:
-        return ToolLoop(self._first_agent, self._thread, options.layer, in_call=True)
+        return ToolLoop(
+            self._first_agent, self._thread, options.layer, in_call=True, spoken=options.spoken
+        )
 
     def _compose(self, options: ReplyOptions) -> Reply:
         history = self._thread.messages if options.history is None else options.history
