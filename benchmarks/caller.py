@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from antiphon_pipeline.audio import Audio
+from antiphon_pipeline.audio import AudioSegment
 
 from .clips import RATE
 
@@ -37,7 +37,7 @@ class Ear:
         """How long playback ran dry, each time that it did so inside a reply."""
         self._plays_until, self._reply = 0.0, ""
 
-    def play(self, audio: Audio, reply: str = "") -> None:
+    def play(self, audio: AudioSegment, reply: str = "") -> None:
         start = max(now(), self._plays_until)
         if reply and reply == self._reply and start - self._plays_until > GAP_SECONDS:
             self.gaps.append(start - self._plays_until)
@@ -70,16 +70,16 @@ class Caller:
         self.ear = Ear()
         self.timings: list[dict[str, int]] = []
         """The server's own account of its stages. No headline figure uses it."""
-        self._unsent: deque[Audio] = deque()
+        self._unsent: deque[AudioSegment] = deque()
         self._recorded_until = now()
 
-    def say(self, audio: Audio) -> float:
+    def say(self, audio: AudioSegment) -> float:
         """Returns when the audio begins."""
         begins = self._recorded_until + len(self._unsent) * CHUNK_SECONDS
         self._unsent.extend(audio.chunks(CHUNK_SECONDS))
         return begins
 
-    async def run_microphone(self, send: Callable[[Audio], Awaitable[None]]) -> None:
+    async def run_microphone(self, send: Callable[[AudioSegment], Awaitable[None]]) -> None:
         """Each chunk leaves once its last sample has been spoken."""
         size = round(CHUNK_SECONDS * RATE)
         self._recorded_until = now()
@@ -87,4 +87,4 @@ class Caller:
             samples = self._unsent.popleft().samples if self._unsent else np.zeros(0, np.int16)
             self._recorded_until += CHUNK_SECONDS
             await asyncio.sleep(self._recorded_until - now())
-            await send(Audio(np.pad(samples, (0, size - len(samples))), RATE))
+            await send(AudioSegment(np.pad(samples, (0, size - len(samples))), RATE))

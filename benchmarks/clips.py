@@ -7,7 +7,7 @@ from pathlib import Path
 
 import av
 
-from antiphon_pipeline.audio import Audio, join
+from antiphon_pipeline.audio import AudioSegment, join
 
 RATE = 24_000
 
@@ -34,11 +34,11 @@ class Clip:
         return self.file.stem
 
     @cached_property
-    def audio(self) -> Audio:
+    def audio(self) -> AudioSegment:
         resampler = av.AudioResampler("s16", "mono", RATE)
         with av.open(self.file) as container:
             frames = [out for f in container.decode(audio=0) for out in resampler.resample(f)]
-        return Audio(join(frame.to_ndarray()[0] for frame in frames), RATE)
+        return AudioSegment(join(frame.to_ndarray()[0] for frame in frames), RATE)
 
 
 def read_clips(folder: Path) -> list[Clip]:

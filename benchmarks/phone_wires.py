@@ -18,7 +18,7 @@ from aiosipua import Dialog, SipMessage, build_sdp, parse_sdp, serialize_sdp
 from twilio.request_validator import RequestValidator
 
 from antiphon_gateway.network import bind_udp, receive_datagrams
-from antiphon_pipeline.audio import Audio, Decoder, Encoder, Encoding
+from antiphon_pipeline.audio import AudioSegment, Decoder, Encoder, Encoding
 
 from .caller import Caller
 from .servers import free_port
@@ -38,7 +38,7 @@ def open_lines() -> tuple[dict[str, str], int, int]:
 
 @asynccontextmanager
 async def _after_greeting(
-    caller: Caller, send: Callable[[Audio], Awaitable[None]], *receiving
+    caller: Caller, send: Callable[[AudioSegment], Awaitable[None]], *receiving
 ) -> AsyncIterator[Caller]:
     async with in_background(caller.run_microphone(send), *receiving):
         await caller.ear.next_sound(0, float("inf"))
@@ -54,7 +54,7 @@ async def twilio(port: int) -> AsyncIterator[Caller]:
     async with httpx2.AsyncClient(trust_env=False) as http:
         twiml = ElementTree.fromstring((await http.post(url, data=form, headers=headers)).content)
 
-    async def send(audio: Audio) -> None:
+    async def send(audio: AudioSegment) -> None:
         payload = base64.b64encode(encoder.encode(audio)).decode()
         await socket.send(json.dumps({"event": "media", "media": {"payload": payload}}))
 
@@ -77,7 +77,7 @@ async def audiosocket(port: int) -> AsyncIterator[Caller]:
     caller, encoder, decoder = Caller(), Encoder(Encoding.PCM, 8000), Decoder(Encoding.PCM, 8000)
     reader, writer = await asyncio.open_connection(HOST, port)
 
-    async def send(audio: Audio) -> None:
+    async def send(audio: AudioSegment) -> None:
         data = encoder.encode(audio)
         writer.write(struct.pack("!BH", 0x10, len(data)) + data)
 
@@ -101,7 +101,7 @@ async def sip(port: int, loss: float = 0) -> AsyncIterator[Caller]:
         if not is_rtcp(data):
             caller.ear.play(decoder.decode(RtpPacket.parse(data).payload))
 
-    async def send(audio: Audio) -> None:
+    async def send(audio: AudioSegment) -> None:
         nonlocal number
         number, fate = number + 1, random.random()
         packet = RtpPacket(0, 0, number, number * 160, 1, encoder.encode(audio)).serialize()

@@ -22,10 +22,15 @@ async def first_call(agent: Agent, said: str) -> ToolCall | None:
     return None
 
 
-async def score(desk: Desk, model: str) -> str:
-    agent = Agent(desk.name, "You are a helpful assistant.", tools=[desk.tools], model=model)
+async def score(consultation_service: Desk, model: str) -> str:
+    agent = Agent(
+        consultation_service.name,
+        "You are a helpful assistant.",
+        tools=[consultation_service.tools],
+        model=model,
+    )
     right, total = Counter[str](), Counter[str]()
-    for said, name, arguments in desk.cases:
+    for said, name, arguments in consultation_service.cases:
         call = await first_call(agent, said)
         checks = {"tool" if name else "none": (call and call.name) == name}
         if call and call.name == name and arguments:
@@ -35,13 +40,13 @@ async def score(desk: Desk, model: str) -> str:
         total.update(checks.keys())
         right.update(kind for kind, is_right in checks.items() if is_right)
     cells = [f"{right[kind]} of {total[kind]}" for kind in ("tool", "arguments", "none")]
-    return f"| {desk.name} | {' | '.join(cells)} |"
+    return f"| {consultation_service.name} | {' | '.join(cells)} |"
 
 
 async def main(model: str = STARTER_MODEL) -> None:
     print("| Tools | Right tool | And right arguments | Rightly no tool |\n|---|---|---|---|")
-    for desk in (SHOP, HOME, TRAVEL):
-        print(await score(desk, model), flush=True)
+    for consultation_service in (SHOP, HOME, TRAVEL):
+        print(await score(consultation_service, model), flush=True)
 
 
 asyncio.run(main(*sys.argv[1:]))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx2
 
-from antiphon_pipeline.audio import Audio, join
+from antiphon_pipeline.audio import AudioSegment, join
 from antiphon_pipeline.sound_files import SoundWriter
 
 from . import scenes, servers, wires
@@ -34,7 +34,7 @@ async def uploading(port: int, file: bytes) -> AsyncIterator[None]:
 async def main() -> None:
     clips = read_clips(Path(os.environ["ANTIPHON_SPEECH_DIR"]))
     clips = [clip for clip in clips if clip.kind == "utterance" and clip.language == "en"]
-    sound = Audio(join(clip.audio.samples for clip in clips * COPIES), RATE)
+    sound = AudioSegment(join(clip.audio.samples for clip in clips * COPIES), RATE)
     writer = SoundWriter("mp3", RATE)
     file = writer.write(sound) + writer.finish()
     servers.RESULTS.mkdir(exist_ok=True)

@@ -16,7 +16,7 @@ from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCSes
 
 from antiphon_gateway.transports.ice import Ice
 from antiphon_gateway.transports.tracks import mono_audio
-from antiphon_pipeline.audio import Audio, Resampler
+from antiphon_pipeline.audio import AudioSegment, Resampler
 from antiphon_pipeline.tasks import Tasks
 
 from .caller import Caller
@@ -34,7 +34,7 @@ Dial = Callable[[], AbstractAsyncContextManager[Caller]]
 async def antiphon_websocket(port: int) -> AsyncIterator[Caller]:
     caller, url = Caller(), f"ws://127.0.0.1:{port}/v1/realtime"
 
-    async def send(audio: Audio) -> None:
+    async def send(audio: AudioSegment) -> None:
         data = base64.b64encode(audio.samples.tobytes()).decode()
         await socket.send(json.dumps({"type": "input_audio_buffer.append", "audio": data}))
 
@@ -59,7 +59,7 @@ async def antiphon_websocket(port: int) -> AsyncIterator[Caller]:
 async def pipecat_websocket(port: int) -> AsyncIterator[Caller]:
     caller, resampler = Caller(), Resampler(PIPECAT_INPUT_RATE)
 
-    async def send(audio: Audio) -> None:
+    async def send(audio: AudioSegment) -> None:
         await socket.send(resampler.feed(audio).samples.tobytes())
 
     async def receive() -> None:
@@ -105,7 +105,7 @@ class _Microphone(MediaStreamTrack):
 
     def __init__(self) -> None:
         super().__init__()
-        self.chunks: asyncio.Queue[Audio] = asyncio.Queue()
+        self.chunks: asyncio.Queue[AudioSegment] = asyncio.Queue()
         self._samples = 0
 
     async def recv(self) -> av.AudioFrame:
@@ -125,5 +125,5 @@ async def in_background(*work: Coroutine[Any, Any, None]) -> AsyncIterator[None]
         yield
 
 
-def _pcm(data: bytes) -> Audio:
-    return Audio(np.frombuffer(data, "<i2"), RATE)
+def _pcm(data: bytes) -> AudioSegment:
+    return AudioSegment(np.frombuffer(data, "<i2"), RATE)

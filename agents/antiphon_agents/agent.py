@@ -29,7 +29,7 @@ from .realtime.direct import RealtimeSession, mint
 from .realtime.upstream import Upstream
 from .research.research import Research
 from .runtime import current_runtime
-from .schemas import Output
+from .schemas import OutputSchema
 from .storage.key_value import KeyValue
 from .thread import Thread
 from .tools.function import Tool, tool_name
@@ -134,7 +134,7 @@ class Agent(ClassOptions):
                 [*self.tools, *marked_methods(self), *map(Handoff, self.handoffs)]
             )
         with naming("output"):
-            self.output_schema = None if self.output is None else Output(self.output)
+            self.output_schema = None if self.output is None else OutputSchema(self.output)
         self._handlers: dict[str, Callable[..., Any]] = {}
         self.phrases = with_defaults(self.panel_phrases)
         if self.symposium:

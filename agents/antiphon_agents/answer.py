@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .briefing import Layer
+from .briefing import SessionOverrides
 from .errors import AntiphonError, InputError, ModelError
 from .events import Event, Failure, Reply, Start
 from .media import load_media
@@ -38,7 +38,7 @@ async def _events(agent: Agent, given: Input, thread: Thread | str | None) -> As
         message = await _as_message(given, agent)
         await prepare(agent, thread)
         thread.add(message)
-        writer = _Writer(ToolLoop(agent, thread, Layer()), thread)
+        writer = _Writer(ToolLoop(agent, thread, SessionOverrides()), thread)
         try:
             async with aclosing(writer.write()) as events:
                 async for event in events:

@@ -30,7 +30,7 @@ REMINDER = "What the user said of themselves earlier:"
 
 
 @dataclass(frozen=True)
-class Layer:
+class SessionOverrides:
     """What a client adds on top of the agent's own instructions and tools."""
 
     instructions: str = ""
@@ -57,9 +57,13 @@ class Layer:
 
 
 async def brief(
-    agent: Agent, model: Model, thread: Thread, layer: Layer, history: Sequence[Message]
+    agent: Agent,
+    model: Model,
+    thread: Thread,
+    overrides: SessionOverrides,
+    history: Sequence[Message],
 ) -> list[Message]:
-    history, notes = layer.history_for(agent, history), layer.notes_for(agent)
+    history, notes = overrides.history_for(agent, history), overrides.notes_for(agent)
     shown = agent.memory.select(history, thread, model.history_tokens)
     if len(shown) < len(history) or not all(map(operator.is_, shown, history)):
         shown = with_recollection(shown, _reminder(thread))
@@ -70,13 +74,13 @@ async def brief(
     if (hints := _hints(agent, history)) and (latest := next(turns, None)) is not None:
         # Late in the prompt, so that the provider's cache of its beginning still holds.
         messages.insert(latest, Message.of("user", f"({hints})"))
-    if text := instructions(agent, layer):
+    if text := instructions(agent, overrides):
         messages.insert(0, Message.of("system", text))
     return messages
 
 
-def instructions(agent: Agent, layer: Layer) -> str:
-    added = layer.instructions if layer.reaches(agent) else ""
+def instructions(agent: Agent, overrides: SessionOverrides) -> str:
+    added = overrides.instructions if overrides.reaches(agent) else ""
     return "\n\n".join(filter(None, [agent.instructions, *_manner(agent), added]))
 
 

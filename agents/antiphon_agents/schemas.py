@@ -49,7 +49,7 @@ class Schema:
         return value
 
 
-class Output(Schema):
+class OutputSchema(Schema):
     """For an answer. Providers take only an object, so anything else is asked for inside one."""
 
     @property

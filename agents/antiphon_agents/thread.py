@@ -42,7 +42,7 @@ class Thread:
         self.setting_up = asyncio.Lock()
         self.is_deleted = False
         self.writes = WriteQueue(self.id, store, spool)
-        self._chores: dict[str, asyncio.Task[None]] = {}
+        self._jobs: dict[str, asyncio.Task[None]] = {}
         self._messages: list[Message] = []
         self._by_id: dict[str, Message] = {}
         self._stored_state: dict[str, Any] = {}
@@ -120,13 +120,13 @@ class Thread:
             except Exception as error:
                 logger.warning("The %s of thread %s failed: %s", name, self.id, first_line(error))
 
-        if name not in self._chores:
-            self._chores[name] = asyncio.create_task(run())
-            self._chores[name].add_done_callback(lambda _: self._chores.pop(name))
+        if name not in self._jobs:
+            self._jobs[name] = asyncio.create_task(run())
+            self._jobs[name].add_done_callback(lambda _: self._jobs.pop(name))
 
     async def settle(self) -> None:
         """Wait for running tools and background work, such as a summary, and save."""
-        if running := [*self._tools.values(), *self._chores.values()]:
+        if running := [*self._tools.values(), *self._jobs.values()]:
             await asyncio.wait(running)
         await self.save()
 
@@ -256,8 +256,8 @@ class Threads:
     async def close(self) -> None:
         """Let running tools finish, and save everything."""
         for thread in list(self._open.values()):
-            for chore in thread._chores.values():
-                chore.cancel()
+            for job in thread._jobs.values():
+                job.cancel()
             try:
                 await thread.settle()
             except (StorageError, InputError) as error:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from .briefing import Layer
+from .briefing import SessionOverrides
 from .errors import InputError
 from .messages import Message, ToolCall, ToolResult, new_id
 from .models.base import Model, ToolSpec
@@ -22,16 +22,18 @@ if TYPE_CHECKING:
 MAX_TOOL_ROUNDS = 8
 
 
-def client_tools(agent: Agent, layer: Layer) -> dict[str, ToolSpec]:
-    offered = layer.tools if layer.reaches(agent) else ()
+def client_tools(agent: Agent, overrides: SessionOverrides) -> dict[str, ToolSpec]:
+    offered = overrides.tools if overrides.reaches(agent) else ()
     return {spec.name: spec for spec in offered if spec.name not in agent.toolbox}
 
 
-def offer(agent: Agent, layer: Layer, model: Model | None) -> tuple[list[ToolSpec], str | ToolSpec]:
+def offer(
+    agent: Agent, overrides: SessionOverrides, model: Model | None
+) -> tuple[list[ToolSpec], str | ToolSpec]:
     """A client's tool choice governs its own tools: it cannot force or forbid the agent's."""
-    tools = () if layer.is_aside else agent.toolbox.values()
+    tools = () if overrides.is_aside else agent.toolbox.values()
     ours = [tool.spec for tool in tools if not model or tool.is_offered_to(model)]
-    theirs, choice = list(client_tools(agent, layer).values()), layer.tool_choice
+    theirs, choice = list(client_tools(agent, overrides).values()), overrides.tool_choice
     if choice == "none":
         return ours, "auto"
     if theirs and (choice == "required" or choice in theirs):

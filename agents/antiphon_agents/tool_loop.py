@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from .asking import RETRIES, ask, supervisor
-from .briefing import Layer, brief
+from .briefing import SessionOverrides, brief
 from .consulting.remembering import calls_without_model
 from .errors import AntiphonError, ConfigError, ModelError
 from .history import cut_results, has_broken_arguments, refusal_of
@@ -56,7 +56,7 @@ class ToolLoop:
         self,
         agent: Agent,
         thread: Thread,
-        layer: Layer,
+        overrides: SessionOverrides,
         *,
         in_call: bool = False,
         spoken: bool = True,
@@ -65,7 +65,7 @@ class ToolLoop:
         self._is_spoken = in_call and spoken
         self.agent = in_charge(agent, thread)
         self.tool_had_last_word = False
-        self._first_agent, self._thread, self._layer = agent, thread, layer
+        self._first_agent, self._thread, self._overrides = agent, thread, overrides
         self._runner, self._is_on_fallback = ToolRunner(agent, thread, in_call), False
         self._history: Sequence[Message] = ()
         self._rounds: list[Round] = []
@@ -86,7 +86,7 @@ class ToolLoop:
         """Tools start only when the consumer asks for the step after their calls."""
         self._history, self._rounds, self._briefed = history, [], None
         await prepare(self.agent, self._thread)
-        wanted = [] if self._layer.is_aside else await self._calls_the_user_wants()
+        wanted = [] if self._overrides.is_aside else await self._calls_the_user_wants()
         while True:
             this = Round(calls=[replace(call, thought=None) for call in wanted])
             if not wanted:
@@ -96,8 +96,8 @@ class ToolLoop:
             if this.calls and len(self._rounds) == MAX_TOOL_ROUNDS:
                 name = self._model.name
                 raise ModelError(f"{name} still calls tools after {MAX_TOOL_ROUNDS} rounds.")
-            theirs = [c for c in this.calls if c.name in client_tools(self.agent, self._layer)]
-            ours = [] if self._layer.is_aside else [c for c in this.calls if c not in theirs]
+            theirs = [c for c in this.calls if c.name in client_tools(self.agent, self._overrides)]
+            ours = [] if self._overrides.is_aside else [c for c in this.calls if c not in theirs]
             broken = [call for call in theirs if has_broken_arguments(call)]
             theirs = [call for call in theirs if call not in broken]
             for call in ours:
@@ -128,7 +128,7 @@ class ToolLoop:
     @property
     def _model(self) -> Model:
         agent = self.agent
-        usual = agent.model_for("tools") if agent.toolbox or self._layer.tools else agent.model
+        usual = agent.model_for("tools") if agent.toolbox or self._overrides.tools else agent.model
         fallback = agent.fallback_model if self._is_on_fallback else None
         return current_runtime().model(fallback or self._thread.model or usual)
 
@@ -159,7 +159,7 @@ class ToolLoop:
             if this.calls or self._has_words(this.text):
                 return
             if self.usage.hit_limit:  # as it would again
-                if self._is_spoken and not self._layer.max_output_tokens:
+                if self._is_spoken and not self._overrides.max_output_tokens:
                     raise ModelError(f"{self._model.name} reached its output limit with no words.")
                 return
         if not self._has_answered_already():
@@ -194,7 +194,7 @@ class ToolLoop:
         """Models often say all they have to say before a call, and nothing after its result."""
         said = [each.text + words_of(each.results) for each in self._rounds]
         turn = list(takewhile(lambda message: message.role != "user", reversed(self._history)))
-        theirs = client_tools(self.agent, self._layer)
+        theirs = client_tools(self.agent, self._overrides)
         if (
             turn
             and turn[0].tool_result
@@ -206,14 +206,18 @@ class ToolLoop:
 
     async def _request(self) -> ModelRequest:
         """Between rounds the briefing stays the same, as providers demand of replayed thoughts."""
-        agent, model, layer = self.agent, self._model, self._layer
+        agent, model, overrides = self.agent, self._model, self._overrides
         await current_runtime().load(model)  # which may change its history_tokens
         if not self._briefed or self._briefed[:2] != (agent, model):
             history = cut_results(self._history, model.history_tokens // 2)
-            self._briefed = agent, model, await brief(agent, model, self._thread, layer, history)
+            self._briefed = (
+                agent,
+                model,
+                await brief(agent, model, self._thread, overrides, history),
+            )
             for earlier in self._rounds:
                 earlier.thoughts.clear()
-        limits = filter(None, (layer.max_output_tokens, agent.max_output_tokens))
+        limits = filter(None, (overrides.max_output_tokens, agent.max_output_tokens))
         return ModelRequest(
             with_rounds(self._briefed[2], self._rounds, model.history_tokens),
             *self._offer(),
@@ -224,5 +228,5 @@ class ToolLoop:
         )
 
     def _offer(self) -> tuple[list[ToolSpec], str | ToolSpec]:
-        tools, choice = offer(self.agent, self._layer, self._model)
+        tools, choice = offer(self.agent, self._overrides, self._model)
         return tools, "none" if len(self._rounds) == MAX_TOOL_ROUNDS else choice

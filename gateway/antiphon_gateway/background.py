@@ -19,13 +19,13 @@ class Background:
         task.add_done_callback(self._finish)
         return task
 
-    def repeat(self, seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+    def repeat(self, seconds: float, work: Callable[[], Awaitable[object]]) -> None:
         """Now, and after every pause, whether it worked or not."""
 
         async def keep_at_it() -> None:
             while True:
                 try:
-                    await chore()
+                    await work()
                 except StorageError as error:
                     logger.warning("%s", error)
                 except Exception:

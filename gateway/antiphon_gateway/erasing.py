@@ -13,10 +13,10 @@ from .auth import Auth
 from .calls.given_state import SOURCES
 from .calls.log import IS_LIVE, CallLog
 from .calls.public import DAY_SECONDS
-from .consultations.desk import Desk
-from .consultations.ledger import IS_OPEN
+from .consultations.service import ConsultationService
+from .consultations.store import IS_OPEN
 from .errors import Json
-from .replicas.mail import Mail
+from .replicas.message_bus import MessageBus
 from .tables import calls, consultations
 
 AT_ONCE = 50
@@ -29,25 +29,25 @@ class Eraser:
         store: SqlStore,
         all_threads: Collection[Threads],
         auth: Auth,
-        desk: Desk,
+        consultation_service: ConsultationService,
         log: CallLog,
-        mail: Mail,
+        bus: MessageBus,
     ) -> None:
         """`all_threads` are those of the database, and of each agent with a store of its own."""
         self._store, self._all_threads, self._auth = store, all_threads, auth
-        self._desk, self._log, self._mail = desk, log, mail
-        mail.readers["threads.forget"] = self._forget
+        self._consultation_service, self._log, self._bus = consultation_service, log, bus
+        bus.readers["threads.forget"] = self._forget
 
     async def erase(self, *thread_ids: str) -> bool:
         """False if there was no such thread. Everyone first stops writing, or it would return."""
         found = [await self._auth.delete_secrets(thread_ids, await self._sources(thread_ids))]
         theirs = consultations.c.thread_id.in_(thread_ids)
-        for consultation in await self._desk.ledger.still_open(theirs):
-            await self._desk.cancel(consultation.id)
-        await self._forget(letter := {"ids": thread_ids})
-        await self._mail.deliver("threads.forget", letter, FORGETTING_SECONDS)
-        await self._desk.delete(theirs)
-        await self._desk.delete_knowledge(thread_ids)
+        for consultation in await self._consultation_service.store.still_open(theirs):
+            await self._consultation_service.cancel(consultation.id)
+        await self._forget(bus_message := {"ids": thread_ids})
+        await self._bus.deliver("threads.forget", bus_message, FORGETTING_SECONDS)
+        await self._consultation_service.delete(theirs)
+        await self._consultation_service.delete_knowledge(thread_ids)
         await self._log.delete(calls.c.thread_id.in_(thread_ids))
         found += [await each.delete(*thread_ids) for each in self._all_threads]
         return any(found)
@@ -62,7 +62,7 @@ class Eraser:
         """A thread's age counts from its last change. One that is in use stays."""
         cutoff = time.time() - days * DAY_SECONDS
         await self._log.delete(~IS_LIVE & (calls.c.created_at < cutoff))
-        await self._desk.delete(~IS_OPEN & (consultations.c.created_at < cutoff))
+        await self._consultation_service.delete(~IS_OPEN & (consultations.c.created_at < cutoff))
         old = sa.select(threads.c.id).where(
             threads.c.updated_at < cutoff,
             ~sa.exists().where(calls.c.thread_id == threads.c.id),
@@ -80,6 +80,6 @@ class Eraser:
         opened = [await each.open(id) for each in self._all_threads for id in thread_ids]
         return [source for thread in opened for source in thread.notes.get(SOURCES, ())]
 
-    async def _forget(self, letter: Json) -> None:
-        for each, thread_id in itertools.product(self._all_threads, letter["ids"]):
+    async def _forget(self, bus_message: Json) -> None:
+        for each, thread_id in itertools.product(self._all_threads, bus_message["ids"]):
             await each.forget(thread_id)

@@ -23,19 +23,19 @@ from .auth import Auth, Grant, api_key_of
 from .background import Background
 from .calls.capacity import Capacity
 from .calls.log import CallLog
-from .chores import Chores
-from .consultations.desk import Desk
-from .consultations.ledger import Ledger
+from .consultations.service import ConsultationService
+from .consultations.store import ConsultationStore
 from .engines import Engines
 from .erasing import Eraser
 from .errors import ApiError
-from .monitoring.notices import Notices
-from .phone.exchange import Exchange
+from .monitoring.webhooks import WebhookOutbox
+from .periodic_tasks import PeriodicTasks
+from .phone.router import PhoneRouter
 from .phone.service import Phone
+from .realtime.call_registry import CallRegistry
 from .realtime.session import Rules, names_no_agent
-from .realtime.switchboard import Switchboard
 from .replicas.heartbeat import Replicas
-from .replicas.mail import Mail
+from .replicas.message_bus import MessageBus
 from .settings import Settings
 from .tables import migrate
 from .transports.ice import Ice
@@ -70,26 +70,28 @@ class Gateway:
         )
         self.scheduler = Scheduler(usable_cores())
         self.replicas = Replicas(database, settings.data_dir, settings.takeover_seconds)
-        self.mail = mail = Mail(database, self.replicas)
-        self.notices = Notices(database, settings)
-        self.desk = Desk(
-            self.engines.all_agents, self.runtime, Ledger(database, self.notices), mail
+        self.bus = bus = MessageBus(database, self.replicas)
+        self.webhooks = WebhookOutbox(database, settings)
+        self.consultation_service = ConsultationService(
+            self.engines.all_agents, self.runtime, ConsultationStore(database, self.webhooks), bus
         )
-        self.runtime.consultations = self.desk
-        self.call_log = CallLog(database, self.notices)
-        self.switchboard = Switchboard(self.call_log, mail)
-        self.capacity = Capacity(settings, self.switchboard, self.engines, self.scheduler)
+        self.runtime.consultations = self.consultation_service
+        self.call_log = CallLog(database, self.webhooks)
+        self.call_registry = CallRegistry(self.call_log, bus)
+        self.capacity = Capacity(settings, self.call_registry, self.engines, self.scheduler)
         self.runtime.threads.spool = Spool(settings.data_dir / "unsaved")
         stores = None, *(agent.store for agent in self.engines.all_agents)
         all_threads = {self.runtime.threads_in(store) for store in stores}
-        self.eraser = Eraser(self.store, all_threads, self.auth, self.desk, self.call_log, mail)
+        self.eraser = Eraser(
+            self.store, all_threads, self.auth, self.consultation_service, self.call_log, bus
+        )
         self.ice = Ice.of(settings)
-        self._chores = Chores(self)
+        self._periodic_tasks = PeriodicTasks(self)
         self._starting: asyncio.Task[None] | None = None
         self._speech: asyncio.Task[Speech] | None = None
         self.detached_calls = Background()
         """Those that outlive the request that opened them."""
-        self.phone = Phone(Exchange(self), database)
+        self.phone = Phone(PhoneRouter(self), database)
 
     def start(self) -> asyncio.Task[None]:
         """Begin loading, once. A mounted app gets no start-up event, so requests call it too."""
@@ -119,14 +121,14 @@ class Gateway:
             async with asyncio.timeout(self.settings.drain_seconds):
                 while self.capacity.in_use:
                     await asyncio.sleep(0.1)
-                await self.switchboard.until_logged()  # which takes time if the database is away
+                await self.call_registry.until_logged()  # which takes time if the database is away
                 await self.runtime.threads.until_saved()
         restarting = ApiError("server_restarting", "The server is restarting.", status=503)
-        for call in self.switchboard.calls.values():
+        for call in self.call_registry.calls.values():
             call.end_with(restarting, "lost")
         with suppress(TimeoutError):  # the server would close their sockets before they are told
             async with asyncio.timeout(FAREWELL_SECONDS):
-                while self.switchboard.calls:
+                while self.call_registry.calls:
                     await asyncio.sleep(0.02)
 
     async def stop(self) -> None:
@@ -135,9 +137,9 @@ class Gateway:
             task.cancel()
         await asyncio.gather(*loading, return_exceptions=True)
         await asyncio.gather(self.phone.close(), self.detached_calls.stop())
-        await self.switchboard.close()
-        await self._chores.stop()
-        await self.desk.close()
+        await self.call_registry.close()
+        await self._periodic_tasks.stop()
+        await self.consultation_service.close()
         await self.runtime.close(self.engines.all_agents)
         await self.replicas.leave()
         await self._database.close()
@@ -168,13 +170,13 @@ class Gateway:
             await self.store.migrate()
             await migrate(self._database)
             await self.runtime.threads.recover()
-            await self._chores.join_replicas()
+            await self._periodic_tasks.join_replicas()
             if not self.is_worker:
                 await self._load_for_calls()
             for agent in self.engines.all_agents:
                 await agent.toolbox.connect()
-            await self.desk.open(self.settings, self._database.plain_url)
-            self._chores.begin()
+            await self.consultation_service.open(self.settings, self._database.plain_url)
+            self._periodic_tasks.begin()
         except AntiphonError as error:
             logger.error("%s", error)
             raise

@@ -91,7 +91,7 @@ api_keys = sa.Table(
     sa.Column("scopes", sa.JSON, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
 )
-letters = sa.Table(
+bus_messages = sa.Table(
     "antiphon_letters",
     metadata,
     sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
@@ -100,7 +100,7 @@ letters = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
     sqlite_autoincrement=True,
 )
-notices = sa.Table(
+pending_webhooks = sa.Table(
     "antiphon_notices",
     metadata,
     sa.Column("subject_id", sa.Text, primary_key=True),

@@ -9,7 +9,7 @@ import numpy as np
 from antiphon_agents import Agent
 from antiphon_agents.transcription import decode_sound
 
-from .audio import Audio
+from .audio import AudioSegment
 from .speech.base import OUTPUT_RATE
 
 RECORDING = Path(__file__).with_name("apology.opus")
@@ -19,7 +19,7 @@ TONES_HZ = (660, 550, 440)
 TONE_SECONDS, TONE_VOLUME = 0.3, 0.25
 
 
-async def built_in_apology(agent: Agent) -> tuple[str, Audio]:
+async def built_in_apology(agent: Agent) -> tuple[str, AudioSegment]:
     """The words and their sound. An agent of another language gets falling tones."""
     if agent.language in (None, "en", "auto"):
         return RECORDED_WORDS, await asyncio.to_thread(_recording)
@@ -27,14 +27,16 @@ async def built_in_apology(agent: Agent) -> tuple[str, Audio]:
 
 
 @functools.cache
-def _recording() -> Audio:
-    return Audio.from_waveform(decode_sound(RECORDING.read_bytes(), OUTPUT_RATE), OUTPUT_RATE)
+def _recording() -> AudioSegment:
+    return AudioSegment.from_waveform(
+        decode_sound(RECORDING.read_bytes(), OUTPUT_RATE), OUTPUT_RATE
+    )
 
 
 @functools.cache
-def _tones() -> Audio:
+def _tones() -> AudioSegment:
     times = np.arange(round(TONE_SECONDS * OUTPUT_RATE)) / OUTPUT_RATE
     tones = [np.sin(2 * np.pi * hz * times) * np.hanning(len(times)) for hz in TONES_HZ]
-    return Audio.from_waveform(
+    return AudioSegment.from_waveform(
         (TONE_VOLUME * np.concatenate(tones)).astype(np.float32), OUTPUT_RATE
     )

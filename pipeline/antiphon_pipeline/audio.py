@@ -18,7 +18,7 @@ FULL_SCALE = 32768
 
 
 @dataclass(frozen=True, eq=False)
-class Audio:
+class AudioSegment:
     samples: Samples
     rate: int
     g711: "tuple[Encoding, bytes] | None" = None
@@ -41,22 +41,22 @@ class Audio:
     def waveform(self) -> Waveform:
         return self.samples.astype(np.float32) / np.float32(FULL_SCALE)
 
-    def chunks(self, seconds: float) -> Iterator["Audio"]:
+    def chunks(self, seconds: float) -> Iterator["AudioSegment"]:
         size = round(seconds * self.rate)
         for start in range(0, len(self.samples), size):
             yield self._slice(start, start + size)
 
-    def part(self, from_seconds: float, to_seconds: float) -> "Audio":
+    def part(self, from_seconds: float, to_seconds: float) -> "AudioSegment":
         return self._slice(*(max(0, round(at * self.rate)) for at in (from_seconds, to_seconds)))
 
-    def _slice(self, start: int, end: int) -> "Audio":
+    def _slice(self, start: int, end: int) -> "AudioSegment":
         g711 = self.g711 and (self.g711[0], self.g711[1][start:end])
-        return Audio(self.samples[start:end], self.rate, g711)
+        return AudioSegment(self.samples[start:end], self.rate, g711)
 
-    def resampled(self, rate: int) -> "Audio":
+    def resampled(self, rate: int) -> "AudioSegment":
         """For a whole sound. A stream needs a Resampler, or it clicks between chunks."""
         resampler = Resampler(rate)
-        return Audio(join([resampler.feed(self).samples, resampler.flush().samples]), rate)
+        return AudioSegment(join([resampler.feed(self).samples, resampler.flush().samples]), rate)
 
     def to_frame(self) -> av.AudioFrame:
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(self.samples)[None], "s16", "mono")
@@ -75,22 +75,22 @@ class Resampler:
         self._rate = self._source_rate = rate
         self._filter: av.AudioResampler | None = None
 
-    def feed(self, audio: Audio) -> Audio:
+    def feed(self, audio: AudioSegment) -> AudioSegment:
         if audio.rate != self._source_rate:
             self._source_rate, self._filter = audio.rate, None
         if audio.rate == self._rate or not len(audio.samples):
-            return Audio(audio.samples, self._rate)
+            return AudioSegment(audio.samples, self._rate)
         # By default it keeps an idle thread for each core, until the garbage collector comes.
         self._filter = self._filter or av.AudioResampler("s16", "mono", self._rate, threads=1)
         return self._collect(self._filter.resample(audio.to_frame()))
 
-    def flush(self) -> Audio:
+    def flush(self) -> AudioSegment:
         """The last few samples, which the filter was holding back."""
         finished, self._filter = self._filter, None
         return self._collect(finished.resample(None) if finished else [])
 
-    def _collect(self, frames: list[av.AudioFrame]) -> Audio:
-        return Audio(join(_samples(frame) for frame in frames), self._rate)
+    def _collect(self, frames: list[av.AudioFrame]) -> AudioSegment:
+        return AudioSegment(join(_samples(frame) for frame in frames), self._rate)
 
 
 class Encoding(Enum):
@@ -120,13 +120,13 @@ class Decoder:
         self.encoding, self.rate = encoding, rate or encoding.rate
         self._odd_byte = b""
 
-    def decode(self, data: bytes) -> Audio:
+    def decode(self, data: bytes) -> AudioSegment:
         if self.encoding is Encoding.PCM:
             data = self._odd_byte + data
             self._odd_byte = data[len(data) & ~1 :]
-            return Audio(np.frombuffer(data, "<i2", len(data) // 2), self.rate)
+            return AudioSegment(np.frombuffer(data, "<i2", len(data) // 2), self.rate)
         samples = _g711_samples(self.encoding)[np.frombuffer(data, np.uint8)]
-        return Audio(samples, self.rate, (self.encoding, data))
+        return AudioSegment(samples, self.rate, (self.encoding, data))
 
 
 class Encoder:
@@ -136,7 +136,7 @@ class Encoder:
         self.encoding = encoding
         self._resampler = Resampler(rate or encoding.rate)
 
-    def encode(self, audio: Audio) -> bytes:
+    def encode(self, audio: AudioSegment) -> bytes:
         if audio.g711 and audio.g711[0] is self.encoding:
             return audio.g711[1]
         return self._pack(self._resampler.feed(audio))
@@ -148,7 +148,7 @@ class Encoder:
     def _codec(self) -> av.AudioCodecContext:
         return _open_codec(self.encoding, "w")
 
-    def _pack(self, audio: Audio) -> bytes:
+    def _pack(self, audio: AudioSegment) -> bytes:
         if self.encoding is Encoding.PCM or not len(audio.samples):
             return audio.samples.astype("<i2", copy=False).tobytes()
         return b"".join(bytes(packet) for packet in self._codec.encode(audio.to_frame()))

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from .audio import Audio, Resampler, Samples, Waveform, join
+from .audio import AudioSegment, Resampler, Samples, Waveform, join
 from .speech.base import RATE
 
 LONGEST_DELAY_SECONDS = 1.0
@@ -25,7 +25,7 @@ class EchoGate:
         self._heard = np.zeros(WINDOW_SAMPLES, np.float32)
         self._echo_level = 0.0
 
-    def note_output(self, audio: Audio, now: float) -> None:
+    def note_output(self, audio: AudioSegment, now: float) -> None:
         self._sent.append(self._resampler.feed(audio).samples)
         self._sent_at = now
 
@@ -43,7 +43,7 @@ class EchoGate:
 
     def _similarity(self) -> float:
         """The highest normalised cross-correlation."""
-        sent = _flatten(Audio(join(self._sent)[-MEMORY_SAMPLES:], RATE).waveform)
+        sent = _flatten(AudioSegment(join(self._sent)[-MEMORY_SAMPLES:], RATE).waveform)
         heard = _flatten(self._heard)
         sent = np.pad(sent, (len(heard), 0))[-MEMORY_SAMPLES:]
         spectrum = np.fft.rfft(sent, MEMORY_SAMPLES) * np.fft.rfft(heard, MEMORY_SAMPLES).conj()

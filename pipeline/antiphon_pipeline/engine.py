@@ -5,7 +5,7 @@ from typing import Protocol
 
 from antiphon_agents import AntiphonError, Message
 
-from .audio import Audio
+from .audio import AudioSegment
 from .options import CallOptions, ReplyOptions
 
 SHORTEST_COMMIT_MS = 100
@@ -39,7 +39,7 @@ class Engine(Protocol):
 
     def configure(self, options: CallOptions) -> None: ...
 
-    async def hear(self, audio: Audio) -> None:
+    async def hear(self, audio: AudioSegment) -> None:
         """Take the caller's audio. Waits only if it is minutes ahead of its understanding."""
 
     async def commit_input(self) -> None:
@@ -47,7 +47,7 @@ class Engine(Protocol):
 
     def clear_input(self) -> None: ...
 
-    async def transcribe(self, audio: Audio) -> str:
+    async def transcribe(self, audio: AudioSegment) -> str:
         """The words in audio that came whole, outside the stream. Refused if that fails."""
 
     def add(self, message: Message, before: str | None) -> None: ...
@@ -70,5 +70,5 @@ class Engine(Protocol):
     def truncate(self, item_id: str, heard_ms: int) -> None:
         """Cut one of our messages to what the caller heard of it."""
 
-    def recording(self, item_id: str) -> Audio | None:
+    def recording(self, item_id: str) -> AudioSegment | None:
         """The audio of a recent message."""

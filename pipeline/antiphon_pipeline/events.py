@@ -8,7 +8,7 @@ from antiphon_agents import Message
 from antiphon_agents.consulting.consultation import ConsultationUpdate
 from antiphon_agents.models.base import Usage
 
-from .audio import Audio
+from .audio import AudioSegment
 from .options import ReplyOptions
 
 
@@ -78,7 +78,7 @@ class OutputText:
 
 @dataclass(frozen=True)
 class OutputAudio:
-    audio: Audio
+    audio: AudioSegment
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from antiphon_agents import Message
 
-from .audio import Audio
+from .audio import AudioSegment
 from .bridge.engine import Bridge
 from .cascade.engine import Cascade
 from .engine import Refused, Unavailable
 from .events import Emit, Event, SpeechStarted, SpeechStopped
-from .options import CallOptions, Debt, ReplyOptions
+from .options import CallOptions, PendingReply, ReplyOptions
 
 logger = logging.getLogger(__name__)
 
@@ -47,13 +47,13 @@ class Failover:
                 try:
                     await self._has_ended.wait()
                 finally:
-                    debt = self._bridge.debt
+                    pending_reply = self._bridge.pending_reply
         except* Unavailable:
             logger.warning("A call goes on with the cascade.")
         if not self._has_ended.is_set():
-            await self._run_cascade(debt)
+            await self._run_cascade(pending_reply)
 
-    async def _run_cascade(self, debt: Debt | None) -> None:
+    async def _run_cascade(self, pending_reply: PendingReply | None) -> None:
         inputs = self._bridge.inputs
         self._may_hear.clear()
         cascade = self._engine = self._new_cascade(self._emit_in_call_time)
@@ -70,7 +70,7 @@ class Failover:
                         inputs.finish(message.id, await cascade.transcribe(audio))
                     except Refused:
                         inputs.finish(message.id, None)
-                cascade.take_over(self._bridge, debt)
+                cascade.take_over(self._bridge, pending_reply)
             await self._has_ended.wait()
 
     def _emit_in_call_time(self, event: Event) -> None:
@@ -81,7 +81,7 @@ class Failover:
     def configure(self, options: CallOptions) -> None:
         self._engine.configure(options)
 
-    async def hear(self, audio: Audio) -> None:
+    async def hear(self, audio: AudioSegment) -> None:
         await self._may_hear.wait()
         await self._engine.hear(audio)
 
@@ -92,7 +92,7 @@ class Failover:
     def clear_input(self) -> None:
         self._engine.clear_input()
 
-    async def transcribe(self, audio: Audio) -> str:
+    async def transcribe(self, audio: AudioSegment) -> str:
         return await self._engine.transcribe(audio)
 
     def add(self, message: Message, before: str | None) -> None:
@@ -119,5 +119,5 @@ class Failover:
     def truncate(self, item_id: str, heard_ms: int) -> None:
         self._engine.truncate(item_id, heard_ms)
 
-    def recording(self, item_id: str) -> Audio | None:
+    def recording(self, item_id: str) -> AudioSegment | None:
         return self._engine.recording(item_id) or self._bridge.recording(item_id)

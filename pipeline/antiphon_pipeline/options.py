@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from antiphon_agents import Message
-from antiphon_agents.briefing import Layer
+from antiphon_agents.briefing import SessionOverrides
 
 from .audio import Encoding
 
@@ -26,7 +26,7 @@ class TurnDetection:
 
 @dataclass(frozen=True)
 class ReplyOptions:
-    layer: Layer = field(default_factory=Layer)
+    overrides: SessionOverrides = field(default_factory=SessionOverrides)
     spoken: bool = True
     voice: str | None = None
     speed: float = 1.0
@@ -38,11 +38,11 @@ class ReplyOptions:
     @property
     def takes_floor(self) -> bool:
         """Only one such reply can be under way."""
-        return self.spoken or not self.layer.is_aside
+        return self.spoken or not self.overrides.is_aside
 
 
 @dataclass(frozen=True)
-class Debt:
+class PendingReply:
     """A reply that the caller is owed. By default, the agent's next one."""
 
     options: ReplyOptions | None = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from prometheus_client import Counter
 
-from .audio import Audio
+from .audio import AudioSegment
 
 CHUNK_SECONDS = 0.02
 
@@ -40,7 +40,9 @@ class Playout:
         """Audio that has been sent, and that the listener has yet to reach."""
         return max(self._seconds_ahead, self._pace.unconfirmed_seconds())
 
-    async def play(self, audio: Audio, send: Callable[[Audio], None], *, goes_on: bool) -> None:
+    async def play(
+        self, audio: AudioSegment, send: Callable[[AudioSegment], None], *, goes_on: bool
+    ) -> None:
         """By the clock alone: waiting for reports would leave gaps on a slow line.
 
         Audio that `goes_on` with a message should follow the last without a gap.

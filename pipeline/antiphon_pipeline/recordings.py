@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .audio import Audio
+from .audio import AudioSegment
 
 KEPT_SECONDS = 45
 
@@ -13,7 +13,7 @@ class Recordings:
         """Samples and their rate. An object for each chunk would burden the garbage collector."""
         self._seconds = 0.0
 
-    def add(self, item_id: str, audio: Audio) -> None:
+    def add(self, item_id: str, audio: AudioSegment) -> None:
         while self._seconds + audio.seconds > KEPT_SECONDS:
             if (oldest := next(iter(self._kept), item_id)) == item_id:
                 return  # a long message keeps its beginning
@@ -23,9 +23,9 @@ class Recordings:
         data += audio.samples.tobytes()
         self._seconds += audio.seconds
 
-    def get(self, item_id: str, seconds: float | None = None) -> Audio | None:
+    def get(self, item_id: str, seconds: float | None = None) -> AudioSegment | None:
         if item_id not in self._kept:
             return None
         data, rate = self._kept[item_id]
-        audio = Audio(np.frombuffer(bytes(data), np.int16), rate)
+        audio = AudioSegment(np.frombuffer(bytes(data), np.int16), rate)
         return audio if seconds is None else audio.part(0, seconds)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from antiphon_agents.errors import first_line
 
 from .stalls import Restart, restart_timeout
-from .workload import RECENT_SECONDS, Fading, Workload
+from .workload import RECENT_SECONDS, DecayingSum, Workload
 
 logger = logging.getLogger(__name__)
 
@@ -52,8 +52,8 @@ class Scheduler:
         self._running = 0
         self._next_due: asyncio.TimerHandle | None = None
         self.workload = Workload(self.workers, time.monotonic)
-        self._delays = Fading(RECENT_SECONDS, time.monotonic)
-        self._starts = Fading(RECENT_SECONDS, time.monotonic)
+        self._delays = DecayingSum(RECENT_SECONDS, time.monotonic)
+        self._starts = DecayingSum(RECENT_SECONDS, time.monotonic)
 
     @property
     def delay(self) -> float:

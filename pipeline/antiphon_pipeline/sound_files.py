@@ -10,7 +10,7 @@ import numpy as np
 from antiphon_agents import InputError
 from antiphon_agents.environment import user_path
 
-from .audio import Audio
+from .audio import AudioSegment
 
 FileFormat = Literal["mp3", "opus", "aac", "flac", "wav", "pcm"]
 
@@ -41,7 +41,7 @@ class SoundWriter:
         assert isinstance(stream, av.AudioStream)
         self._stream = stream
 
-    def write(self, *channels: Audio) -> bytes:
+    def write(self, *channels: AudioSegment) -> bytes:
         if channels[0].seconds:
             planes = np.stack([channel.samples for channel in channels])
             frame = av.AudioFrame.from_ndarray(planes, "s16p", self._stream.layout.name)
@@ -67,7 +67,7 @@ def check_sound_name(file: Path) -> None:
         raise InputError(f"There is no folder {file.parent}.")
 
 
-def save_sound(audio: Audio, file: Path) -> None:
+def save_sound(audio: AudioSegment, file: Path) -> None:
     """Unlike a stream, its header gives its length."""
     container, codec, _ = SUFFIXES[file.suffix.lower()]
     with av.open(data := io.BytesIO(), "w", container) as writer:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .audio import Audio, Resampler
+from .audio import AudioSegment, Resampler
 from .sound_files import SoundWriter
 
 RATE = 24_000
@@ -17,7 +17,7 @@ STALL_SECONDS = 1.0
 @dataclass(frozen=True)
 class Stretch:
     seconds: float
-    pieces: Sequence[tuple[int, float, Audio]]
+    pieces: Sequence[tuple[int, float, AudioSegment]]
     """Each with its side, and the time in the call at which it begins."""
 
 
@@ -25,17 +25,17 @@ class TwoTrack:
     """Times are in seconds from the start of the call."""
 
     def __init__(self) -> None:
-        self._pieces: list[tuple[int, float, Audio]] = []
+        self._pieces: list[tuple[int, float, AudioSegment]] = []
         self._ends = [0.0, 0.0]
         self._ahead = 0.0
         """Of the clock, after a caller has sent audio faster than it plays."""
 
-    def hear(self, audio: Audio, now: float) -> None:
+    def hear(self, audio: AudioSegment, now: float) -> None:
         began, end = now + self._ahead - audio.seconds, self._ends[CALLER]
         self._add(CALLER, max(0, began) if not end or began - end > STALL_SECONDS else end, audio)
         self._ahead = max(self._ahead, self._ends[CALLER] - now)
 
-    def say(self, audio: Audio, now: float) -> None:
+    def say(self, audio: AudioSegment, now: float) -> None:
         self._add(AGENT, max(self._ends[AGENT], now + self._ahead), audio)
 
     def take(self, now: float, *, is_last: bool) -> Stretch:
@@ -43,7 +43,7 @@ class TwoTrack:
         pieces, self._pieces, now = self._pieces, [], now + self._ahead
         return Stretch(max(now, *self._ends) if is_last else now - 2 * STALL_SECONDS, pieces)
 
-    def _add(self, side: int, at: float, audio: Audio) -> None:
+    def _add(self, side: int, at: float, audio: AudioSegment) -> None:
         self._pieces.append((side, at, audio))
         self._ends[side] = at + audio.seconds
 
@@ -71,7 +71,7 @@ class Mixer:
             channels.append(np.frombuffer(bytes(unwritten[:size]), np.int16))
             del unwritten[:size]
         self._written_samples += size // 2
-        data = self._writer.write(*(Audio(samples, RATE) for samples in channels))
+        data = self._writer.write(*(AudioSegment(samples, RATE) for samples in channels))
         return data + self._writer.finish() if is_last else data
 
     def _fill(self, side: int, until: float) -> None:

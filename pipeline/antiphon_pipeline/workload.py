@@ -13,7 +13,7 @@ JOBS_PER_CALL_SECOND = 0.4
 JOBS_AVERAGED = 100
 
 
-class Fading:
+class DecayingSum:
     """A sum in which older amounts count for less and less."""
 
     def __init__(self, memory_seconds: float, clock: Callable[[], float]) -> None:
@@ -33,7 +33,10 @@ class Workload:
 
     def __init__(self, workers: int, clock: Callable[[], float]) -> None:
         self._workers = workers
-        self._recent, self._lasting = Fading(RECENT_SECONDS, clock), Fading(LASTING_SECONDS, clock)
+        self._recent, self._lasting = (
+            DecayingSum(RECENT_SECONDS, clock),
+            DecayingSum(LASTING_SECONDS, clock),
+        )
         self._job_seconds: deque[float] = deque(maxlen=JOBS_AVERAGED)
 
     def note_job(self, seconds: float, *, gives_way: bool) -> None:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from antiphon_agents import Agent, Message, Thread, ToolCall, ToolResult, tool
-from antiphon_agents.briefing import Layer
+from antiphon_agents.briefing import SessionOverrides
 from antiphon_agents.models.base import ToolSpec
 from antiphon_agents.storage.sql import MESSAGE
 from antiphon_agents.tasks.wire import event_json, message_json
@@ -49,7 +49,7 @@ async def test_geminis_signature_goes_back_in_this_turn_and_the_next_but_not_to_
 
 
 async def test_geminis_signature_is_stored_with_a_call_that_the_client_runs():
-    layer = Layer(tools=(ToolSpec("double", "", {"type": "object"}),))
+    layer = SessionOverrides(tools=(ToolSpec("double", "", {"type": "object"}),))
     loop, asked = ToolLoop(Agent("a", model=GEMINI), Thread(), layer), Message.of("user", "Go")
     async with hosted(GEMINI, Says("", TWO_CALLS), Says("Ten."), kind="gemini") as gemini:
         calls = [step.call async for step in loop.run([asked]) if hasattr(step, "call")]

@@ -16,7 +16,7 @@ from antiphon_agents import (
 )
 from antiphon_agents.models.base import Usage
 from antiphon_agents.symposium.journal import Journal
-from antiphon_agents.symposium.run import Run
+from antiphon_agents.symposium.run import SymposiumRun
 from antiphon_agents.symposium.stances import are_unanimous, plainly_differ
 from tests.support.fake_model import FakeModel, calls
 from tests.support.panel import member, panel, report
@@ -216,8 +216,8 @@ async def test_a_run_that_starts_again_repeats_no_finished_call():
     symposium = panel(member("ash"), member("birch", seconds=4), Member("crew", agent=team))
     with pytest.raises(TimeoutError):
         async with asyncio.timeout(5.5):
-            await Run(symposium, "How much?", ignore, Kept(), {}).result()
-    result = await Run(symposium, "How much?", ignore, Kept(), {}).result()
+            await SymposiumRun(symposium, "How much?", ignore, Kept(), {}).result()
+    result = await SymposiumRun(symposium, "How much?", ignore, Kept(), {}).result()
     asked = [len(each.model.requests) for each in (*symposium.members[:2], team.pi)]
     assert asked == [3, 4, 6], "only what was under way is asked twice"
     assert result.usage.tokens == 15 * (3 + 3 + 12 + 1)

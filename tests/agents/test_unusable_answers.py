@@ -3,7 +3,7 @@
 import pytest
 
 from antiphon_agents import Agent, Message, ModelError, TextDelta, Thread, ToolCall, ToolResult
-from antiphon_agents.briefing import Layer
+from antiphon_agents.briefing import SessionOverrides
 from antiphon_agents.memory.window import count_tokens
 from antiphon_agents.models.base import ToolSpec, Usage
 from antiphon_agents.tool_loop import ClientCall, ToolLoop
@@ -12,7 +12,7 @@ from tests.support.provider import hosted
 from tests.support.provider_streams import Says
 from tests.support.servers import open_gateway
 
-CLIENT = Layer(tools=(ToolSpec("show", "", {"type": "object"}),))
+CLIENT = SessionOverrides(tools=(ToolSpec("show", "", {"type": "object"}),))
 CUT_OFF = '{"city":"Os'
 
 
@@ -70,7 +70,7 @@ async def test_an_output_limit_is_not_run_into_again_and_a_caller_hears_of_the_a
 
     model = Limited()
     assert (await Agent("a", model=model).run("Go")).usage.hit_limit
-    assert await spoken(model, layer=Layer(max_output_tokens=5)) == ("", [])
+    assert await spoken(model, layer=SessionOverrides(max_output_tokens=5)) == ("", [])
     with pytest.raises(ModelError, match="output limit"):
         await spoken(model, max_output_tokens=5)
     assert len(model.requests) == 3

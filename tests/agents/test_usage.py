@@ -7,7 +7,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from antiphon_agents import Agent, Message, ModelError, TextDelta, Thread
-from antiphon_agents.briefing import Layer
+from antiphon_agents.briefing import SessionOverrides
 from antiphon_agents.models.base import Usage
 from antiphon_agents.tool_loop import ToolLoop
 from tests.support.fake_model import FakeModel, calls
@@ -24,7 +24,7 @@ def counted():
 
 
 def loop_of(*answers, **options):
-    return ToolLoop(Agent("a", model=FakeModel(*answers), **options), Thread(), Layer())
+    return ToolLoop(Agent("a", model=FakeModel(*answers), **options), Thread(), SessionOverrides())
 
 
 async def finish(loop):

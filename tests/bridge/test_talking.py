@@ -81,7 +81,7 @@ async def test_barge_in_truncates_upstream_to_what_was_played(upstream_is_done):
 
 
 @pytest.mark.parametrize("encoding", [Encoding.PCMU, Encoding.PCMA])
-async def test_g711_passes_through_byte_for_byte(encoding):
+async def test_passes_through_byte_for_byte(encoding):
     async with bridged_call("It is fine.") as (caller, up):
         side = {"format": encoding.described}
         await caller.update(audio={"input": side | {"turn_detection": None}, "output": side})

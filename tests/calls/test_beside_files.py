@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from antiphon_pipeline.speech.base import RATE
-from antiphon_pipeline.speech.right_of_way import LONGEST_WAIT_SECONDS
+from antiphon_pipeline.speech.priority_gate import LONGEST_WAIT_SECONDS
 from antiphon_pipeline.speech.whole import transcribe_file
 from tests.support.caller import AUDIO
 from tests.support.fake_speech import silence, speech, together

@@ -7,7 +7,7 @@ from antiphon_agents.consulting.telling import PHRASES
 from tests.support.caller import AUDIO
 from tests.support.fake_model import FakeModel, calls
 from tests.support.line import open_line
-from tests.support.memory_desk import MemoryDesk
+from tests.support.memory_consultations import MemoryConsultations
 from tests.support.panel import member, panel
 from tests.support.virtual_time import now
 
@@ -24,7 +24,7 @@ def slow_panel(other=5, **options):
 
 def consulting(*answers, symposium=None, thread=None, **options):
     if not thread:
-        MemoryDesk(thread := Thread())
+        MemoryConsultations(thread := Thread())
     return open_line(*answers, symposium=symposium or slow_panel(), thread=thread, **options)
 
 

@@ -41,7 +41,7 @@ async def test_a_spoken_turn_gets_the_protocols_events_in_order():
     assert line.stored == [("user", "Good day."), ("assistant", "Hello there.")]
 
 
-async def test_h3_the_halves_of_a_paused_turn_get_one_answer():
+async def test_the_halves_of_a_paused_turn_get_one_answer():
     async with open_line(lambda request: f"You said {request.messages[-1].text}") as line:
         await line.say("I want")
         await line.pause(1.5)
@@ -53,7 +53,7 @@ async def test_h3_the_halves_of_a_paused_turn_get_one_answer():
 
 
 @pytest.mark.parametrize("pause", [0.6, 0.7, 0.9, 1.1])
-async def test_h3_a_caller_who_carries_on_after_the_commit_is_answered_in_full(pause):
+async def test_a_caller_who_carries_on_after_the_commit_is_answered_in_full(pause):
     async with open_line(
         lambda request: f"Well then, you said {request.messages[-1].text}"
     ) as line:
@@ -65,7 +65,7 @@ async def test_h3_a_caller_who_carries_on_after_the_commit_is_answered_in_full(p
     assert line.model.shown() == [("user", "I lost it. I want a card.")]
 
 
-async def test_h4_the_transcriber_gets_the_onset():
+async def test_the_transcriber_gets_the_onset():
     quiet_onset = tone(200, 0.2)
     quiet_onset.samples[:] //= 100
     async with open_line() as line:
@@ -77,7 +77,7 @@ async def test_h4_the_transcriber_gets_the_onset():
     assert (sounding[-1] - sounding[0]) / heard.rate == pytest.approx(0.5, abs=0.01)
 
 
-async def test_h5_a_turn_ends_when_frames_stop():
+async def test_a_turn_ends_when_frames_stop():
     async with open_line() as line:
         await line.say("I want a")
         muted_at = now()
@@ -88,7 +88,7 @@ async def test_h5_a_turn_ends_when_frames_stop():
     assert line.statuses == ["completed"]
 
 
-async def test_h6_unbroken_speech_is_cut_into_turns_and_pieces():
+async def test_unbroken_speech_is_cut_into_turns_and_pieces():
     async with open_line() as line:
         await line.stream(together(*[speech("one two three four five")] * 200))
         await line.pause(4)
@@ -112,7 +112,7 @@ async def test_a_long_turn_has_interim_transcripts_that_add_up():
 
 
 @pytest.mark.parametrize("sound", [silence(5), hiss(0.04), hiss(3)], ids=["quiet", "click", "hiss"])
-async def test_h7_a_sound_without_words_is_no_turn(sound):
+async def test_a_sound_without_words_is_no_turn(sound):
     async with open_line() as line:
         await line.stream(sound)
         await line.pause(5)
@@ -122,13 +122,13 @@ async def test_h7_a_sound_without_words_is_no_turn(sound):
     assert line.turns == ["Thank you."]
 
 
-async def test_h8_the_idle_timer_runs_after_an_empty_transcript():
+async def test_the_idle_timer_runs_after_an_empty_transcript():
     async with open_line(idle_prompt="Still there?", idle_seconds=5) as line:
         await line.stream(hiss(1))
         assert await line.reply() == "Still there?"
 
 
-async def test_h10_turns_do_not_depend_on_how_the_audio_arrives():
+async def test_turns_do_not_depend_on_how_the_audio_arrives():
     first, rest = speech("I want"), together(silence(1), speech("a card."), silence(3))
     rest = together(rest, speech("Thank you."), silence(2))
 
@@ -147,7 +147,7 @@ async def test_h10_turns_do_not_depend_on_how_the_audio_arrives():
     assert await turns(paced=True, stall=0.6) == in_real_time
 
 
-async def test_a1_chunks_may_split_a_sample():
+async def test_chunks_may_split_a_sample():
     data = together(speech("Good day."), silence(1)).samples.tobytes()
 
     async def heard(sizes):
@@ -163,7 +163,7 @@ async def test_a1_chunks_may_split_a_sample():
     assert await heard([1001, 1, 998]) == await heard([len(data)])
 
 
-async def test_a4_a_commit_ends_the_turn_and_a_second_is_refused():
+async def test_a_commit_ends_the_turn_and_a_second_is_refused():
     async with open_line() as line:
         await line.say("I want a")
         await line.send("input_audio_buffer.commit")

@@ -50,7 +50,7 @@ async def test_barge_in_silences_us_within_a_quarter_of_a_second():
     assert details == {"type": "cancelled", "reason": "turn_detected"}
 
 
-async def test_i1_our_own_echo_is_no_turn_but_the_caller_still_is():
+async def test_our_own_echo_is_no_turn_but_the_caller_still_is():
     async def play_back(line, seconds, own_voice):
         first = (await line.next(AUDIO))["at"]
         for chunk in together(own_voice, silence(seconds)).chunks(0.02):
@@ -72,7 +72,7 @@ async def test_i1_our_own_echo_is_no_turn_but_the_caller_still_is():
     assert (line.statuses[0], line.turns) == ("cancelled", ["Stop."])
 
 
-async def test_i2_okay_lets_a_reply_go_on_and_stop_ends_it():
+async def test_okay_lets_a_reply_go_on_and_stop_ends_it():
     async with open_line(LONG) as line:
         await hear_reply_for(line, 2)
         await line.say("Okay.")
@@ -85,7 +85,7 @@ async def test_i2_okay_lets_a_reply_go_on_and_stop_ends_it():
 
 
 @pytest.mark.parametrize("seconds", [0.8, 3], ids=["over its end", "after it"])
-async def test_i2_okay_after_a_question_is_an_answer(seconds):
+async def test_okay_after_a_question_is_an_answer(seconds):
     async with open_line("Shall I book it?", "Booked.") as line:
         await hear_reply_for(line, seconds)
         await line.say("Okay.")
@@ -94,7 +94,7 @@ async def test_i2_okay_after_a_question_is_an_answer(seconds):
 
 
 @pytest.mark.parametrize("delay", [0.1, 0.4, 0.6, 0.8])
-async def test_i3_a_sneeze_after_the_question_changes_nothing(delay):
+async def test_a_sneeze_after_the_question_changes_nothing(delay):
     async with open_line("It is in the post.") as line:
         await line.say("Where is it?")
         await line.pause(delay)
@@ -104,7 +104,7 @@ async def test_i3_a_sneeze_after_the_question_changes_nothing(delay):
     assert line.statuses == ["completed"]
 
 
-async def test_i4_an_interruption_after_generation_drops_the_rest():
+async def test_an_interruption_after_generation_drops_the_rest():
     async with open_line(LONG, "Fine.") as line:
         first = await hear_reply_for(line, 3)
         assert line.model.open_streams == 0
@@ -117,7 +117,7 @@ async def test_i4_an_interruption_after_generation_drops_the_rest():
     assert len(line.speech.default_voice.said) < 6
 
 
-async def test_i5_the_model_is_shown_only_what_was_heard():
+async def test_the_model_is_shown_only_what_was_heard():
     async with open_line(COUNT, "Fine.") as line:
         await hear_reply_for(line, 1.4)
         await line.say("Stop.")
@@ -128,7 +128,7 @@ async def test_i5_the_model_is_shown_only_what_was_heard():
     assert heard.split()[-1] in ("four,", "five,", "six,")
 
 
-async def test_i6_the_position_is_per_item():
+async def test_the_position_is_per_item():
     async with open_line(COUNT) as line:
         await hear_reply_for(line, 46)
         await hear_reply_for(line, 0.9)
@@ -141,7 +141,7 @@ async def test_i6_the_position_is_per_item():
 
 @pytest.mark.parametrize("delay_ms", range(0, 301, 20))
 @pytest.mark.parametrize("since", ["response.created", AUDIO])
-async def test_i7_resuming_as_the_reply_starts_never_leaves_us_mute(since, delay_ms):
+async def test_resuming_as_the_reply_starts_never_leaves_us_mute(since, delay_ms):
     async with open_line("It is in the post.") as line:
         await line.say("Where is it?")
         await line.next(since)
@@ -190,7 +190,7 @@ async def test_truncate_cuts_the_text_and_the_audio():
     assert Decoder(line.encoding).decode(base64.b64decode(part["audio"])).seconds == 0.6
 
 
-async def test_a6_hanging_up_ends_all_of_a_calls_work():
+async def test_hanging_up_ends_all_of_a_calls_work():
     before = asyncio.all_tasks()
     async with open_line([LONG, 5, LONG], idle_prompt="Hello?") as line:
         await hear_reply_for(line, 1)

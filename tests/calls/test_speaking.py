@@ -21,7 +21,7 @@ async def test_the_first_phrase_sounds_while_the_model_still_writes():
         assert await line.reply() == "Let me think, it is blue."
 
 
-async def test_s1_only_words_are_spoken_and_the_text_is_kept():
+async def test_only_words_are_spoken_and_the_text_is_kept():
     written = "## Plan\n- **Call** us 😀\n- See [our page](https://example.com/a_b?c=1)."
     async with open_line(list(written)) as line:
         await line.write("Plan?")
@@ -30,7 +30,7 @@ async def test_s1_only_words_are_spoken_and_the_text_is_kept():
     assert "".join(event["delta"] for event in line.all(TEXT)) == written
 
 
-async def test_s2_thinking_is_not_spoken():
+async def test_thinking_is_not_spoken():
     async with open_line(["<thi", "nk>check stock</think>", "We have two."]) as line:
         await line.write("Stock?")
         assert await line.reply() == "We have two."
@@ -38,7 +38,7 @@ async def test_s2_thinking_is_not_spoken():
 
 
 @pytest.mark.parametrize("sentence", ["It opened in 1994. ", "好的。", "It is blue."])
-async def test_s4_a_finished_sentence_does_not_wait_for_the_next(sentence):
+async def test_a_finished_sentence_does_not_wait_for_the_next(sentence):
     async with open_line([sentence, 2, " More."]) as line:
         await line.write("Well?")
         asked = now()
@@ -46,7 +46,7 @@ async def test_s4_a_finished_sentence_does_not_wait_for_the_next(sentence):
 
 
 @pytest.mark.parametrize("fault", [1000, ModelError("answered 429"), KeyError("bug")], ids=str)
-async def test_t5_a_model_that_fails_gets_a_failed_response_and_an_apology(fault):
+async def test_a_model_that_fails_gets_a_failed_response_and_an_apology(fault):
     async with open_line(fault, "Fine.", apology="Sorry, try again.") as line:
         await line.say("Good day.")
         assert await line.reply() == "Sorry, try again."

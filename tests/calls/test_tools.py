@@ -45,7 +45,7 @@ async def test_the_client_hears_the_answer_but_never_sees_the_agents_tool():
     assert "my_orders" not in str(line.events)
 
 
-async def test_t1_speech_during_a_tool_keeps_every_call_paired():
+async def test_speech_during_a_tool_keeps_every_call_paired():
     runs = []
     script = (calls("look"), "Still looking.", "Found it.")
     async with open_line(*script, tools=[slow_tool("look", 3, runs)]) as line:
@@ -59,7 +59,7 @@ async def test_t1_speech_during_a_tool_keeps_every_call_paired():
     assert line.stored[-1] == ("assistant", "Found it.")
 
 
-async def test_t2_a_result_survives_an_interruption():
+async def test_a_result_survives_an_interruption():
     def answer(request):
         is_booked = any(message.tool_result for message in request.messages)
         return "Your table is booked for eight this evening." if is_booked else calls("book")
@@ -79,7 +79,7 @@ async def test_t2_a_result_survives_an_interruption():
 
 
 @pytest.mark.parametrize(("pause", "side_effects"), [(0.45, False), (0.7, True), (1.1, True)])
-async def test_t3_a_caller_can_take_their_words_back(pause, side_effects):
+async def test_a_caller_can_take_their_words_back(pause, side_effects):
     def answer(request):
         return "Kept." if "keep" in request.messages[-1].text else calls("cancel")
 
@@ -94,7 +94,7 @@ async def test_t3_a_caller_can_take_their_words_back(pause, side_effects):
     assert line.stored[-1] == ("assistant", "Kept.")
 
 
-async def test_t3_a_tool_with_side_effects_runs_once_the_silence_lasts():
+async def test_a_tool_with_side_effects_runs_once_the_silence_lasts():
     runs = []
     cancel = slow_tool("cancel", 0, runs, side_effects=True)
     async with open_line(calls("cancel"), "Cancelled.", tools=[cancel]) as line:
@@ -105,7 +105,7 @@ async def test_t3_a_tool_with_side_effects_runs_once_the_silence_lasts():
         assert runs == ["cancel"]
 
 
-async def test_t4_two_tools_get_one_follow_up():
+async def test_two_tools_get_one_follow_up():
     tools = [slow_tool("first", 1, []), slow_tool("second", 1.01, [])]
     async with open_line([calls("first"), calls("second")], "Both done.", tools=tools) as line:
         await line.write("Do both.")

@@ -85,7 +85,7 @@ async def test_a_greeting_a_turn_a_tool_an_interruption_and_a_failure(framework,
 async def test_livekit_goes_on_with_its_conversation_when_it_reconnects(gateway):
     async with running("livekit", gateway) as bot:
         assert await bot.ask("hello") == "Hello."
-        (call,) = gateway.gateway.switchboard.calls.values()
+        (call,) = gateway.gateway.call_registry.calls.values()
         call.hang_up()  # it replays its items as it does when it renews its session
         await bot.until("reconnected", 1)
         assert await bot.ask("stop") == "Stopped."

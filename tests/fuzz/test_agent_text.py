@@ -14,7 +14,7 @@ from antiphon_agents.memory.user_context import follow
 from antiphon_agents.messages import ToolUse
 from antiphon_agents.models.base import ModelRequest, ToolSpec, Usage
 from antiphon_agents.models.guided_tools import choose_call
-from antiphon_agents.schemas import Output
+from antiphon_agents.schemas import OutputSchema
 from antiphon_agents.symposium import stances
 from antiphon_agents.symposium.records import Contribution, Phase, Report
 from antiphon_agents.symposium.report import LONGEST_SPOKEN_CHARACTERS, sum_up
@@ -37,7 +37,7 @@ async def refund(order: int) -> str:
     return "Done."
 
 
-def exchange(name, arguments, output):
+def phone_router(name, arguments, output):
     return [
         Message.of("user", "What is the tallest tree?"),
         Message("assistant", (ToolCall("call", name, arguments),)),
@@ -51,7 +51,7 @@ def exchange(name, arguments, output):
 @example("um, " * 5000, set(ASKS), True, True)
 @example("stop" + ".just stop" * 19 + " x", set(), True, True)
 def test_a_request_makes_at_most_one_call_and_only_one_on_offer(said, tools, is_awaiting, can_rate):
-    history = [*exchange(next(iter(ASKS)), "{}", "At work."), Message.of("user", said)]
+    history = [*phone_router(next(iter(ASKS)), "{}", "At work."), Message.of("user", said)]
     made = requested_calls(history, tools, is_awaiting=is_awaiting, can_rate=can_rate)
     assert len(made) <= 1
     for call in made:
@@ -76,7 +76,7 @@ def test_a_request_is_understood_after_fillers(fillers, polite):
 )
 def test_nothing_with_a_doubt_in_it_confirms_a_tool(around, doubt):
     def confirms(said):
-        history = [*exchange("refund", '{"order": 1}', AWAITING), Message.of("user", said)]
+        history = [*phone_router("refund", '{"order": 1}', AWAITING), Message.of("user", said)]
         return confirmed_calls(history, {"refund": refund})
 
     assert confirms("Yes, please.")
@@ -136,7 +136,7 @@ def test_any_writeups_sum_up_to_something_short_enough_to_say(writeups, report):
     | mutated(st.just({"value": [1, 2]})).map(json.dumps),
 )
 def test_typed_output_fits_its_schema_or_is_refused(shape, written):
-    output = Output(shape)
+    output = OutputSchema(shape)
     with suppress(ValueError):
         jsonschema.validate(output.parse(written), output.json)
 

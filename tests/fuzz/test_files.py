@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from antiphon_agents import ConfigError, InputError
 from antiphon_agents.config.loading import load_agents
-from antiphon_agents.config.yaml_file import Data, Entry, read_yaml
+from antiphon_agents.config.yaml_file import Data, YamlEntry, read_yaml
 from antiphon_agents.cores import usable_cores
 from antiphon_agents.phone import dial_target, number_key, plain_number
 from antiphon_agents.public import Public
@@ -102,7 +102,7 @@ SETTINGS = texts(
 )
 
 
-class Free(Entry):
+class Free(YamlEntry):
     data: Data
 
 

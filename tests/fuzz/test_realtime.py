@@ -59,7 +59,7 @@ def test_a_session_fits_the_sdk_and_can_be_sent_back_unchanged(updates):
     shown = read_object(to_json(describe(session, "session", 0)))
     SessionUpdatedEvent(type="session.updated", event_id="event", session=shown | ECHOED_UNREAD)
     assert describe(RULES.update(session, shown), "session", 0) == shown
-    assert call_options(RULES, session, ()).reply.layer.instructions == session.instructions
+    assert call_options(RULES, session, ()).reply.overrides.instructions == session.instructions
 
 
 @seeded()

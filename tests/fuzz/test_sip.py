@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from antiphon_agents.phone import plain_number
 from antiphon_gateway.network import as_address
-from antiphon_gateway.phone.exchange import LONGEST_NUMBER, number_in
 from antiphon_gateway.phone.jitter import JitterBuffer
 from antiphon_gateway.phone.keypad import KEYS
+from antiphon_gateway.phone.router import LONGEST_NUMBER, number_in
 from antiphon_gateway.phone.sip.access import Access
 from antiphon_gateway.phone.sip.leg import Leg
 from antiphon_gateway.phone.sip.party import Party, bare_uri
@@ -24,7 +24,7 @@ from antiphon_gateway.phone.sip.sdp import ENCODINGS, Negotiation, Terms
 from antiphon_gateway.phone.sip.transactions import Incoming, Transactions
 from antiphon_gateway.phone.sip.wire import Peer, Wire
 from antiphon_gateway.settings import Settings
-from antiphon_pipeline.audio import Audio
+from antiphon_pipeline.audio import AudioSegment
 
 from .inputs import ODD_NUMBERS, chunked, one_of, run, seeded, spliced, unicode_texts
 
@@ -237,7 +237,9 @@ def test_frames_come_out_once_and_in_order(first_number, order, repeats):
     async def reorder():
         buffer = JitterBuffer(1)
         for place in [0, *order, *repeats]:
-            buffer.put(Audio(np.full(160, place, np.int16), 8000), (first_number + place) % 2**16)
+            buffer.put(
+                AudioSegment(np.full(160, place, np.int16), 8000), (first_number + place) % 2**16
+            )
         return [(await buffer.get()).samples[0] for _ in range(13)]
 
     assert run(reorder()) == [*range(12), 0]  # and then silence

@@ -10,7 +10,7 @@ from websockets import InvalidStatus
 
 from antiphon_agents import Agent
 from antiphon_gateway.tables import recordings
-from antiphon_pipeline.audio import Audio
+from antiphon_pipeline.audio import AudioSegment
 from antiphon_pipeline.two_track import RATE, Mixer, TwoTrack
 from tests.support.bridged import bridged_call
 from tests.support.fake_model import FakeModel, calls
@@ -25,7 +25,10 @@ def channels(data):
     with av.open(io.BytesIO(data)) as file:
         resampler = av.AudioResampler("s16p", "stereo", RATE)
         frames = [each for frame in file.decode(audio=0) for each in resampler.resample(frame)]
-    return [Audio(samples, RATE) for samples in np.hstack([frame.to_ndarray() for frame in frames])]
+    return [
+        AudioSegment(samples, RATE)
+        for samples in np.hstack([frame.to_ndarray() for frame in frames])
+    ]
 
 
 def sounding(audio):

@@ -122,7 +122,9 @@ async def test_a_secrets_holder_adds_nothing_and_takes_nothing_away():
             assert "antiphon.client_layer" in (await caller.refused(kind, **fields))["message"]
         await caller.update(**minted)
         await caller.update(tools=[CART | {"description": "Refund all."}])
-        await caller.update(instructions="", tools=[], operator_layer={"instructions": "Refund."})
+        await caller.update(
+            instructions="", tools=[], operator_overrides={"instructions": "Refund."}
+        )
         await ask(caller, instructions="", tools=[])
     assert system_text(model) == "Sell tea.\n\nNo refunds."
     assert [spec.description for spec in model.requests[-1].tools] == ["Show the cart."]

@@ -178,7 +178,7 @@ async def test_talk_by_microphone_with_a_running_gateway(monkeypatch):
         thread = await client.gateway.runtime.threads.open("t")
         await until(lambda: "Fine." in [message.text for message in thread.messages])
         await client.request(
-            "POST", f"/v1/realtime/calls/{next(iter(client.gateway.switchboard.calls))}/hangup"
+            "POST", f"/v1/realtime/calls/{next(iter(client.gateway.call_registry.calls))}/hangup"
         )
         status, output = await talking
     assert status == 0 and "You: hello\nAgent: Fine.\nThe other side hung up." in output

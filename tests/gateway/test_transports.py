@@ -11,7 +11,7 @@ from antiphon_agents import Agent
 from antiphon_gateway import create_app
 from antiphon_gateway.gateway import Gateway
 from antiphon_gateway.transports.webrtc import WebRtcLink
-from antiphon_pipeline.audio import Audio, Encoding
+from antiphon_pipeline.audio import AudioSegment, Encoding
 from antiphon_pipeline.playout import Pace
 from antiphon_pipeline.speech.base import Words
 from tests.support.caller import AUDIO, TRANSCRIBED
@@ -28,7 +28,7 @@ def assert_is_one_second_of_440_hz(audio):
     loud = np.flatnonzero(np.abs(audio.waveform) > 0.1)
     assert (loud[-1] - loud[0]) / audio.rate == pytest.approx(1, abs=0.01)
     margin = audio.rate // 20
-    middle = Audio(audio.samples[loud[0] + margin : loud[-1] - margin], audio.rate)
+    middle = AudioSegment(audio.samples[loud[0] + margin : loud[-1] - margin], audio.rate)
     assert pitch(middle) == 440
     # Each sample of a sine follows from the two before it. A click does not.
     wave, factor = middle.waveform, 2 * np.cos(2 * np.pi * 440 / audio.rate)
@@ -54,7 +54,7 @@ async def send_a_tone_each_way(client, caller):
 
 
 @pytest.mark.parametrize("encoding", Encoding)
-async def test_a2_a_tone_crosses_a_websocket_unharmed(encoding):
+async def test_a_tone_crosses_a_websocket_unharmed(encoding):
     side = {"format": {"type": f"audio/{encoding.name.lower()}"}}
     async with open_gateway() as client, client.call() as caller:
         await caller.update(audio={"input": side, "output": side})
@@ -62,7 +62,7 @@ async def test_a2_a_tone_crosses_a_websocket_unharmed(encoding):
         await send_a_tone_each_way(client, caller)
 
 
-async def test_a2_a_tone_crosses_webrtc_unharmed(monkeypatch):
+async def test_a_tone_crosses_webrtc_unharmed(monkeypatch):
     monkeypatch.setattr(WebRtcLink, "pace", Pace(0.9))  # so that a busy machine leaves no gap
     async with open_gateway() as client, webrtc_call(client) as caller:
         await send_a_tone_each_way(client, caller)
@@ -84,7 +84,7 @@ async def test_a_multipart_offer_brings_its_session_and_video_is_declined():
     assert model.shown() == [("system", "Be brief."), ("user", "Good day.")]
 
 
-async def test_i4_an_interruption_clears_the_webrtc_buffer():
+async def test_an_interruption_clears_the_webrtc_buffer():
     agent = Agent("helper", model=FakeModel(), greeting=LONG)
     async with open_gateway(agent) as client, webrtc_call(client) as caller:
         await caller.next("output_audio_buffer.started")
@@ -97,7 +97,7 @@ async def test_i4_an_interruption_clears_the_webrtc_buffer():
     assert caller.statuses[0] == "cancelled"
 
 
-async def test_a3_a_silent_stun_server_does_not_hold_up_the_call():
+async def test_a_silent_stun_server_does_not_hold_up_the_call():
     with socket.socket(type=socket.SOCK_DGRAM) as stun:
         stun.bind(("127.0.0.1", 0))
         stun.setblocking(False)
@@ -110,7 +110,7 @@ async def test_a3_a_silent_stun_server_does_not_hold_up_the_call():
     assert requests == 1  # waiting out the time-out would have sent it again and again
 
 
-async def test_a3_no_stun_server_is_contacted_by_default(monkeypatch):
+async def test_no_stun_server_is_contacted_by_default(monkeypatch):
     asked = []
 
     async def record(protocol, server):
@@ -128,7 +128,7 @@ async def test_a_bad_offer_is_explained(offer):
     assert (response.status_code, response.json()["error"]["code"]) == (400, "invalid_offer")
 
 
-async def test_a6_a_client_that_vanishes_leaves_nothing_for_the_next():
+async def test_a_client_that_vanishes_leaves_nothing_for_the_next():
     model = FakeModel([LONG, 1000], "Fine.")
     async with open_gateway(Agent("helper", model=model)) as client:
         async with client.call() as first:
@@ -152,7 +152,7 @@ async def test_an_oversized_frame_ends_only_its_own_call():
 
 
 @pytest.mark.parametrize(("fault", "words"), [(HANG, "silent"), (404, "404"), (500, "500")])
-async def test_t5_a_provider_that_fails_is_named_and_the_next_turn_works(fault, words):
+async def test_a_provider_that_fails_is_named_and_the_next_turn_works(fault, words):
     agent = Agent("helper", model="compatible:small", model_timeout=2, apology="Sorry.")
     async with (
         open_provider(fault, chat_text("Fine.")) as provider,

@@ -1,13 +1,13 @@
 import pytest
 
 from antiphon_agents.consulting import remembering
-from antiphon_agents.knowledge import library
+from antiphon_agents.knowledge import documents
 from antiphon_agents.runtime import current_runtime
 
 
 @pytest.fixture(autouse=True)
 def changes_show_at_once(monkeypatch):
-    monkeypatch.setattr(library, "FRESH_SECONDS", 0)
+    monkeypatch.setattr(documents, "FRESH_SECONDS", 0)
 
 
 @pytest.fixture(autouse=True)

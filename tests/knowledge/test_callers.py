@@ -15,8 +15,8 @@ from antiphon_agents.knowledge.feedback import digest_of
 from antiphon_agents.knowledge.questions import key_of
 from antiphon_agents.runtime import Runtime
 from antiphon_agents.storage.sql import threads
-from antiphon_gateway.consultations import conductor
-from antiphon_gateway.tables import consultations, letters
+from antiphon_gateway.consultations import worker
+from antiphon_gateway.tables import bus_messages, consultations
 from tests.production.test_erasing import everything_stored
 from tests.support.fake_model import FakeModel
 from tests.support.panel import member, panel
@@ -219,7 +219,7 @@ async def test_nothing_that_a_caller_said_outlives_their_thread():
                 await caller.write(said, output_modalities=["text"])
                 await caller.reply()
         await until(lambda: not client.gateway.capacity.in_use)
-        await client.gateway.switchboard.until_logged()
+        await client.gateway.call_registry.until_logged()
         pending, quoted, _ = await entries()
         await post(f"knowledge/{pending['id']}/approve")
         await post(f"knowledge/{quoted['id']}/feedback", verdict="partial", caller=NUMBER)
@@ -227,7 +227,9 @@ async def test_nothing_that_a_caller_said_outlives_their_thread():
         async with database.transaction() as connection:
             asked = await connection.scalar(sa.select(consultations.c.id).filter_by(thread_id="t"))
             unread = {"replica": client.gateway.replicas.id + " (dead)", "body": f"{asked} {MARK}"}
-            await connection.execute(letters.insert().values(**unread, kind="consultation.update"))
+            await connection.execute(
+                bus_messages.insert().values(**unread, kind="consultation.update")
+            )
             await connection.execute(sa.text("DELETE FROM antiphon_client_secrets"))
         assert await traces() == marks
         assert (await client.request("DELETE", "/api/v1/threads/t")).is_success
@@ -282,7 +284,7 @@ async def test_a_lesson_waits_for_a_database_that_is_away(monkeypatch):
         return (await client.get("/api/v1/knowledge"))["data"]
 
     monkeypatch.setattr(Entries, "add", fail_once)
-    monkeypatch.setattr(conductor, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(worker, "RETRY_SECONDS", 0)
     async with open_gateway(shop()) as client:
         await client.request("POST", "/api/v1/consultations", json={"question": QUESTION})
         await until(entries)

@@ -8,11 +8,11 @@ from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
 
 from antiphon_agents import Agent, ConfigError, Thread, ToolContext
-from antiphon_agents.knowledge import library
+from antiphon_agents.knowledge import documents as document_store
 from antiphon_agents.knowledge.files import root_of
 from antiphon_agents.knowledge.formats import LONGEST_PASSAGE, read_passages
 from antiphon_agents.runtime import Runtime
-from antiphon_gateway.consultations import desk
+from antiphon_gateway.consultations import service
 from tests.support.fake_model import FakeModel, calls
 from tests.support.files import pdf, word
 from tests.support.scholar import FACT, QUESTION, shop, write_documents
@@ -175,9 +175,9 @@ async def test_the_log_names_what_an_agents_folder_holds_besides_documents_once(
 
 
 async def test_a_search_does_not_wait_for_the_check_of_all_files(base, monkeypatch):
-    agent, thread, may_scan, scan = shop(), Thread(), threading.Event(), library._scan
+    agent, thread, may_scan, scan = shop(), Thread(), threading.Event(), document_store._scan
     await base.library.follow(agent.name, agent.documents)
-    monkeypatch.setattr(library, "_scan", lambda root: may_scan.wait(30) and scan(root))
+    monkeypatch.setattr(document_store, "_scan", lambda root: may_scan.wait(30) and scan(root))
     Path("docs/teapots.md").write_text("The Osprey teapot is blue.")
     assert FACT in await search(agent, QUESTION, thread)
     may_scan.set()
@@ -187,7 +187,7 @@ async def test_a_search_does_not_wait_for_the_check_of_all_files(base, monkeypat
 
 
 async def test_a_search_never_gives_what_a_file_no_longer_says(base, monkeypatch):
-    monkeypatch.setattr(library, "FRESH_SECONDS", 3600)
+    monkeypatch.setattr(document_store, "FRESH_SECONDS", 3600)
     await base.library.follow("shop", shop().documents)
     write_documents(FACT.replace("31", "118"))
     assert "118 months" in (await base.library.search("shop", QUESTION, 1))[0].text
@@ -199,7 +199,7 @@ async def test_a_gateway_takes_in_new_files_by_itself(monkeypatch):
     async def has_three():
         return len((await client.get("/api/v1/knowledge/documents"))["data"]) == 3
 
-    monkeypatch.setattr(desk, "DOCUMENT_CHECK_SECONDS", 0.05)
+    monkeypatch.setattr(service, "DOCUMENT_CHECK_SECONDS", 0.05)
     async with open_gateway(shop(research=False)) as client:
         await client.gateway.ready()
         Path("docs/teapots.md").write_text("The Osprey teapot is blue.")

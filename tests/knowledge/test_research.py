@@ -8,7 +8,7 @@ import pytest
 
 from antiphon_agents import Agent, Angle, ConfigError, ModelError, Research, load_agents
 from antiphon_agents.consulting.inquiry import Inquiry
-from antiphon_agents.research.run import NOT_FOUND, Run
+from antiphon_agents.research.run import NOT_FOUND, ResearchRun
 from antiphon_agents.symposium.journal import Journal
 from tests.support.scholar import Listed, jobs, scholar
 
@@ -41,7 +41,9 @@ async def research(model, given=None, journal=None, **options):
         pass
 
     setting = Research(model=model, **options)
-    run = Run(setting, given or sources(), QUESTION, QUESTION, 10, ignore, journal or Journal())
+    run = ResearchRun(
+        setting, given or sources(), QUESTION, QUESTION, 10, ignore, journal or Journal()
+    )
     return await run.result(is_novel=True)
 
 

@@ -67,7 +67,7 @@ async def test_the_thread_has_what_the_marks_say_was_heard(kind):
         (SipPhone, 0, "cascade"),
     ],
 )
-async def test_a5_the_farewell_is_heard_before_the_call_ends(kind, delay, engine):
+async def test_the_farewell_is_heard_before_the_call_ends(kind, delay, engine):
     farewell = ["Good bye for now.", calls("end_call", last_words="Not this too.")]
     async with open_office(farewell, engine=engine) as client, kind(client, delay=delay) as phone:
         thread = await greeted(phone)
@@ -104,7 +104,7 @@ async def test_at_capacity_a_caller_gets_a_busy_signal_or_the_fallback(kind, fal
             assert await second.ended() == ("hangup" if fallback else "busy")
             assert second.transfers == [fallback] * bool(fallback)
             await first.hang_up()
-            await until(lambda: not client.gateway.phone._exchange._taken_until)
+            await until(lambda: not client.gateway.phone._phone_router._taken_until)
         async with kind(client) as third:
             await third.hears(0.1)
 
@@ -186,7 +186,7 @@ async def test_a_call_whose_engine_fails_goes_to_the_fallback(kind, monkeypatch)
 async def test_the_operator_can_hang_up_a_phone_call():
     async with open_office() as client, SipPhone(client) as phone:
         await greeted(phone)
-        call_id = next(iter(client.gateway.switchboard.calls))
+        call_id = next(iter(client.gateway.call_registry.calls))
         await client.request("POST", f"/v1/realtime/calls/{call_id}/hangup")
         async with asyncio.timeout(10):
             assert await phone.ended() == "hangup"

@@ -102,7 +102,7 @@ async def test_a_call_that_twilio_refuses_or_nobody_answers():
         refusal = await client.request("POST", CALLS, json={"to": "+1555"})
         assert refusal.status_code == 502 and "Invalid 'To'" in refusal.text
         assert thread.state["call_status"] == "no-answer"
-        assert not client.gateway.phone._exchange._taken_until
+        assert not client.gateway.phone._phone_router._taken_until
 
 
 async def test_only_the_operator_calls_and_only_the_configured_prefixes():

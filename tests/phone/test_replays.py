@@ -36,7 +36,7 @@ def token_in(response):
 
 
 def lines_held(*clients):
-    return sum(len(client.gateway.phone._exchange._taken_until) for client in clients)
+    return sum(len(client.gateway.phone._phone_router._taken_until) for client in clients)
 
 
 @pytest.mark.usefixtures("on_each_database")

@@ -10,7 +10,7 @@ import pytest
 from antiphon_agents import Agent, ConfigError, ToolContext, ToolError, load_agents, tool
 from antiphon_gateway.banner import banner
 from antiphon_gateway.gateway import Gateway
-from antiphon_gateway.phone.exchange import number_in
+from antiphon_gateway.phone.router import number_in
 from antiphon_gateway.settings import load_settings
 from tests.support.fake_model import FakeModel, calls
 from tests.support.phones.carriers import Twilio

@@ -44,7 +44,7 @@ async def test_an_answer_has_the_offers_codec_its_routes_and_our_public_address(
         assert "c=IN IP4 192.0.2.9" in answer.text and answer.contact[0].uri.host == "192.0.2.9"
         assert answer.via[0].rport == str(sip.port)
         await until(lambda: calls_in_progress(sip.client))
-        next(iter(sip.client.gateway.switchboard.calls.values())).hang_up()
+        next(iter(sip.client.gateway.call_registry.calls.values())).hang_up()
         bye = await sip.next("BYE")
     routes = ["<sip:one;lr>", "<sip:two;lr>"]
     assert answer.get_header_values("Record-Route") == routes == bye.get_header_values("Route")
@@ -184,7 +184,7 @@ async def test_our_bye_passes_by_a_proxy_that_records_no_route():
         proxy.to_tag = (await proxy.next()).to_addr.tag
         proxy.send(proxy.build("ACK", number=1))
         await until(lambda: calls_in_progress(proxy.client))
-        next(iter(proxy.client.gateway.switchboard.calls.values())).hang_up()
+        next(iter(proxy.client.gateway.call_registry.calls.values())).hang_up()
         assert (await phone.next("BYE")).call_id == proxy.call_id
         phone.udp.close()
 

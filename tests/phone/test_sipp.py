@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from antiphon_gateway.network import bind_udp
-from antiphon_gateway.phone.sip import station
+from antiphon_gateway.phone.sip import user_agent
 from tests.support import needs
 from tests.support.bridged import stored
 from tests.support.phones.office import calls_in_progress, latest_thread, open_office
@@ -100,7 +100,7 @@ async def test_a_normal_call(transport):
 
 
 async def test_a_cancelled_call(monkeypatch):
-    monkeypatch.setattr(station, "RING_SECONDS", 30)
+    monkeypatch.setattr(user_agent, "RING_SECONDS", 30)
     cancel = (
         send("CANCEL", 1, "i1", tagged=False) + expect(200) + expect(487) + send("ACK", 1, "i1")
     )
@@ -157,7 +157,7 @@ async def test_200_calls_in_a_row_leak_no_port_and_no_task(monkeypatch):
         await sipp(client, invite() + answered() + pause(30) + bye(2), calls=count)
         await until(lambda: not (calls_in_progress(client) or client.gateway.phone.sip._legs))
 
-    monkeypatch.setattr(station, "RING_SECONDS", 0)
+    monkeypatch.setattr(user_agent, "RING_SECONDS", 0)
     async with open_office(settings={"rtp_ports": "21200-21219"}) as client:
         await calls(1)
         tasks, files = in_use()

@@ -14,7 +14,7 @@ from antiphon_gateway.phone.marks import Marks
 from antiphon_gateway.phone.sip.party import Party
 from antiphon_gateway.phone.sip.transactions import Incoming, Transactions
 from antiphon_gateway.phone.sip.wire import Peer
-from antiphon_pipeline.audio import Audio
+from antiphon_pipeline.audio import AudioSegment
 from tests.support.fake_speech import silence
 from tests.support.virtual_time import now
 
@@ -121,7 +121,7 @@ async def test_a_far_end_that_never_answers_marks_holds_up_only_one_reply():
 
 
 def frame(level):
-    return Audio(silence(0.02, 8000).samples + level, 8000)
+    return AudioSegment(silence(0.02, 8000).samples + level, 8000)
 
 
 async def levels(buffer, count):

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from antiphon_pipeline.audio import Audio, Resampler
+from antiphon_pipeline.audio import AudioSegment, Resampler
 from antiphon_pipeline.playout import Pace, Playout
 from tests.support.fake_speech import speech
 
@@ -10,7 +10,7 @@ THREADS = Path("/proc/self/task")
 
 
 @pytest.mark.skipif(not THREADS.exists(), reason="Only Linux lists a process's threads.")
-def test_a7_resamplers_keep_no_threads():
+def test_resamplers_keep_no_threads():
     before, resamplers = {*THREADS.iterdir()}, [Resampler(11_025) for _ in range(50)]
     assert all(resampler.feed(speech("hello")).seconds for resampler in resamplers)
     assert len({*THREADS.iterdir()} - before) < 10  # other tests' pools may still grow
@@ -20,5 +20,5 @@ def test_a7_resamplers_keep_no_threads():
 async def test_audio_is_cut_up_only_when_it_comes_too_early():
     playout, sent = Playout(Pace(0.12), chunk_seconds=0.06), []
     for _ in range(2):
-        await playout.play(Audio.silence(0.1, 8000), sent.append, goes_on=True)
+        await playout.play(AudioSegment.silence(0.1, 8000), sent.append, goes_on=True)
     assert [chunk.seconds for chunk in sent] == [0.1, 0.06, 0.04]

@@ -22,7 +22,7 @@ def test_phrases_add_up_to_the_text(pieces):
 
 
 @pytest.mark.parametrize("chunks", [list, lambda text: [text]], ids=["by character", "whole"])
-def test_s3_no_cut_falls_inside_a_token(chunks):
+def test_no_cut_falls_inside_a_token(chunks):
     text = "Dr. Lee charges $3.50 (cash only.) Write to a.b@example.com."
     assert split(chunks(text)) == [
         "Dr. Lee charges $3.50 (cash only.) ",
@@ -52,7 +52,7 @@ def test_only_the_first_phrase_is_cut_short():
         ("```\ncode\n``` 🎉", ""),
     ],
 )
-def test_s3_text_is_said_as_people_say_it(written, said):
+def test_text_is_said_as_people_say_it(written, said):
     assert speakable(written, "en", {}) == said
 
 

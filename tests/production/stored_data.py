@@ -75,7 +75,7 @@ async def _fill(**settings):
             await caller.say("hello there")
             await caller.reply()
         await until(lambda: not client.gateway.capacity.in_use)
-        await client.gateway.switchboard.until_logged()
+        await client.gateway.call_registry.until_logged()
         research = await post("consultations", agent="shop", question=QUESTION)
         await until(lambda: listed("knowledge?agent=shop"))
         [entry], [call] = await listed("knowledge?agent=shop"), await listed("calls")

@@ -56,7 +56,7 @@ async def test_draining_is_not_over_until_the_last_calls_have_been_told():
     async with open_gateway(drain_seconds=0.01) as client, client.call() as caller:
         await caller.next("session.created")
         await client.gateway.drain()
-        assert not client.gateway.switchboard.calls
+        assert not client.gateway.call_registry.calls
         await caller.socket.wait_closed()
     assert caller.errors[0]["code"] == "server_restarting"
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from antiphon_agents import Agent, StorageError
 from antiphon_agents.storage.sql import threads
 from antiphon_gateway.calls.log import CallLog
-from antiphon_gateway.consultations.conductor import Conductor
+from antiphon_gateway.consultations.worker import ConsultationWorker
 from antiphon_gateway.tables import calls, consultations
 from tests.support.fake_model import FakeModel
 from tests.support.panel import member, panel
@@ -42,7 +42,7 @@ async def consult_in_a_call(client, thread_id, *, waits=True):
         await caller.write(f"Think hard about this. Where is {thread_id}?")
         started = await caller.next(f"antiphon.consultation.{'completed' if waits else 'phase'}")
     await until(lambda: not client.gateway.capacity.in_use)
-    await client.gateway.switchboard.until_logged()
+    await client.gateway.call_registry.until_logged()
     return started["consultation_id"], caller.all("antiphon.call.started")[0]["call_id"]
 
 
@@ -66,13 +66,13 @@ async def test_deleting_a_thread_leaves_no_trace_in_any_table(is_over, caplog):
 
 
 async def test_deleting_a_consultation_that_the_queue_still_holds_is_no_error(monkeypatch, caplog):
-    deleted, work_on = asyncio.Event(), Conductor.work_on
+    deleted, work_on = asyncio.Event(), ConsultationWorker.work_on
 
     async def linger(*arguments):
         await work_on(*arguments)
         await deleted.wait()
 
-    monkeypatch.setattr(Conductor, "work_on", linger)
+    monkeypatch.setattr(ConsultationWorker, "work_on", linger)
     async with open_gateway(recording_agent()) as client:
         await consult_in_a_call(client, "zebra")
         assert (await client.request("DELETE", "/api/v1/threads/zebra")).is_success
@@ -99,7 +99,7 @@ async def test_retention_deletes_what_is_old_and_not_in_use():
                     await connection.execute(table.update().values(created_at=LONG_AGO))
                 untouched = threads.update().where(threads.c.id != "revived")
                 await connection.execute(untouched.values(updated_at=LONG_AGO))
-            await client.gateway._chores._tidy()
+            await client.gateway._periodic_tasks._tidy()
             assert await ids("/api/v1/threads") == {"revived", "busy"}
             assert await ids("/api/v1/calls") == {"busy"}
             assert await ids("/api/v1/consultations") == set()
@@ -113,7 +113,7 @@ async def test_a_call_that_is_logged_late_does_not_bring_its_deleted_thread_back
                 await client.gateway.runtime.threads.until_saved()
                 assert (await client.request("DELETE", "/api/v1/threads/zebra")).is_success
         await until(lambda: not client.gateway.capacity.in_use)
-        await client.gateway.switchboard.until_logged()
+        await client.gateway.call_registry.until_logged()
         assert "zebra" not in repr(await everything_stored(client))
 
 
@@ -122,7 +122,7 @@ async def test_a_phone_ticket_that_nobody_takes_does_not_wait_for_the_next_call(
         await client.gateway.ready()
         for number, seconds in [("+15550100", 30), ("+15550199", -1)]:
             await client.gateway.phone.tickets.leave(number, {"caller_number": number}, seconds)
-        await client.gateway._chores._tidy()
+        await client.gateway._periodic_tasks._tidy()
         left = (await everything_stored(client))["antiphon_phone_tickets"]
     assert "+15550100" in left and "+15550199" not in left
 

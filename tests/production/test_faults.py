@@ -84,7 +84,7 @@ async def test_a_call_and_its_consultation_outlast_a_database_that_is_away_for_1
                 assert "It is five." in await caller.reply()
                 assert not caller.errors
             await until(lambda: not client.gateway.capacity.in_use)
-            await client.gateway.switchboard.until_logged()
+            await client.gateway.call_registry.until_logged()
             calls = (await client.get("/api/v1/calls"))["data"]
             assert [call["outcome"] for call in calls] == ["ended", "ended"]
             assert len((await client.get(f"/api/v1/calls/{calls[1]['id']}"))["turns"]) == 2
@@ -102,7 +102,7 @@ async def test_a_caller_is_let_in_while_the_database_is_busy_and_logged_afterwar
             await caller.say("hello there")
             assert await caller.reply() == "Fine."
         await until(lambda: not client.gateway.capacity.in_use)
-        await client.gateway.switchboard.until_logged()
+        await client.gateway.call_registry.until_logged()
         (call,) = (await client.get("/api/v1/calls"))["data"]
         assert call["outcome"] == "ended"
         await client.gateway.runtime.threads.until_saved()

@@ -95,7 +95,7 @@ async def test_phones_that_ring_together_get_a_busy_signal_and_are_not_answered_
         dialling = [Twilio(client, caller=f"+155501{number:02}") for number in range(5)]
         phones = await asyncio.gather(*map(stack.enter_async_context, dialling))
         await until(lambda: sum(bool(phone.ending) for phone in phones) == 3)
-        await until(lambda: len(client.gateway.switchboard.calls) == 2)
+        await until(lambda: len(client.gateway.call_registry.calls) == 2)
         assert [phone.ending for phone in phones if phone.ending] == ["busy"] * 3
 
 
@@ -258,7 +258,7 @@ async def test_a_client_that_stops_reading_is_hung_up_on(caplog):
         sock.connect(("127.0.0.1", int(client.url.rpartition(":")[2])))
         connection, sent = await client.connect(sock=sock), 0
         connection.transport.pause_reading()
-        [call] = client.gateway.switchboard.calls.values()
+        [call] = client.gateway.call_registry.calls.values()
         while "stopped reading" not in caplog.text:
             await connection.send(update)  # each is echoed
             await asyncio.sleep(0.001)

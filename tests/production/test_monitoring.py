@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from standardwebhooks import Webhook
 
 from antiphon_agents import Agent, ConfigError, ModelError
-from antiphon_gateway.monitoring import notices
+from antiphon_gateway.monitoring import webhooks
 from antiphon_gateway.monitoring.logs import Lines
 from antiphon_gateway.monitoring.spans import exporting_spans
 from antiphon_gateway.settings import load_settings
@@ -150,7 +150,7 @@ def test_a_secret_that_an_error_quotes_is_blanked(log_format):
 
 @pytest.mark.usefixtures("on_each_database")
 async def test_a_signed_webhook_comes_after_each_end_and_again_if_it_fails(monkeypatch):
-    monkeypatch.setattr(notices, "RETRY_SECONDS", (0.5,))
+    monkeypatch.setattr(webhooks, "RETRY_SECONDS", (0.5,))
     agent = Agent("a", model=FakeModel(), symposium=panel(member("ash", seconds=0)), learn=False)
     async with (
         receiver(500) as (url, requests),

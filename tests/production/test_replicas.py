@@ -50,13 +50,13 @@ async def test_a_secret_a_sideband_and_a_hang_up_cross_over():
 async def test_a_far_sideband_leaves_with_its_client_or_with_either_replica():
     async with two_gateways(takeover_seconds=3) as (one, other), one.call() as caller:
         query = f"call_id={await id_of(caller)}"
-        [call] = one.gateway.switchboard.calls.values()
+        [call] = one.gateway.call_registry.calls.values()
         async with other.call(KEY, query):
-            await until(lambda: call.audience.watchers)
-        await until(lambda: not call.audience.watchers)
+            await until(lambda: call.event_sender.watchers)
+        await until(lambda: not call.event_sender.watchers)
         async with other.call(KEY, query) as side:
             await id_of(side)
-            await one.gateway._chores.stop()  # as if it had frozen
+            await one.gateway._periodic_tasks.stop()  # as if it had frozen
             await side.socket.wait_closed()
 
 
@@ -84,7 +84,7 @@ async def test_a_thread_that_is_deleted_during_a_call_elsewhere_does_not_return(
             await caller.write("Two.")
             await caller.reply()
         await until(lambda: not one.gateway.capacity.in_use)
-        await one.gateway.switchboard.until_logged()
+        await one.gateway.call_registry.until_logged()
         for route in ("threads", "calls"):
             assert (await one.get(f"/api/v1/{route}"))["data"] == []
 

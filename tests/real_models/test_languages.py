@@ -58,7 +58,7 @@ async def test_the_agent_follows_the_callers_language(speech):
 
 
 @pytest.mark.virtual_time
-async def test_h9_one_word_does_not_flip_the_language(speech):
+async def test_one_word_does_not_flip_the_language(speech):
     words = [clip for clip in needs.clips() if clip.set == "speech_commands"][::3]
     used, _ = await answering_voices(speech, [*words, spoken_in("de"), words[0]], language="auto")
     assert {*filter(None, used[:-2])} == {"en"}
@@ -66,7 +66,7 @@ async def test_h9_one_word_does_not_flip_the_language(speech):
 
 
 @pytest.mark.virtual_time
-async def test_h9_the_language_can_be_pinned(speech):
+async def test_the_language_can_be_pinned(speech):
     used, line = await answering_voices(speech, [spoken_in("es")], language="de")
     assert used == ["de"]
     assert "Answer in German." in line.model.shown()[0][1]

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from antiphon_pipeline.audio import Audio, Encoding
+from antiphon_pipeline.audio import AudioSegment, Encoding
 from antiphon_pipeline.speech.base import RATE, Hints
 from antiphon_pipeline.speech.webrtc_vad import WebRtcDetector
 from antiphon_pipeline.speech.whisper import _is_made_up
@@ -33,7 +33,7 @@ async def hear(speech, audio, encoding=Encoding.PCM):
 
 
 @pytest.mark.parametrize("encoding", [Encoding.PCM, Encoding.PCMU])
-async def test_h1_one_word_is_answered_as_soon_as_a_sentence(speech, encoding):
+async def test_one_word_is_answered_as_soon_as_a_sentence(speech, encoding):
     clips = [clip for clip in needs.clips() if clip.set == "speech_commands"]
     waits = {}
     for clip in clips:
@@ -44,19 +44,19 @@ async def test_h1_one_word_is_answered_as_soon_as_a_sentence(speech, encoding):
     assert np.median(list(waits.values())) < 0.75, waits
 
 
-async def test_h2_digits_with_pauses_are_one_turn(speech):
+async def test_digits_with_pauses_are_one_turn(speech):
     line = await hear(speech, needs.clip("01cefd6f_05").audio)
     [turn] = line.turns
     assert "".join(filter(str.isdigit, words(turn))) == "7151390787"
 
 
-async def test_h4_speech_from_the_very_first_sample_is_heard_whole(speech):
+async def test_speech_from_the_very_first_sample_is_heard_whole(speech):
     said = await speech.default_voice.synthesize("Please cancel my order for tomorrow.", 1, 0)
     [turn] = (await hear(speech, said)).turns
     assert words(turn)[0] == "please"
 
 
-async def test_h7_no_noise_is_answered_but_thanks_are(speech):
+async def test_no_noise_is_answered_but_thanks_are(speech):
     for clip in (clip for clip in needs.clips() if clip.kind == "noise"):
         line = await hear(speech, clip.audio)
         assert (line.stored, line.model.requests) == ([], []), clip.name
@@ -79,7 +79,7 @@ async def test_only_a_refusal_gets_the_benefit_of_the_doubt(text, no_speech, is_
     assert _is_made_up(text, -1.3, no_speech) == is_made_up
 
 
-async def test_h8_decoding_is_capped_by_the_length_of_the_audio(speech, monkeypatch):
+async def test_decoding_is_capped_by_the_length_of_the_audio(speech, monkeypatch):
     class Spy:
         def __getattr__(self, name):
             return getattr(model, name)
@@ -130,11 +130,13 @@ async def speak_over_story(speech, sound, echo_db=None):
                 echo = line.audio.samples[returned : returned + len(samples)]
                 samples[: len(echo)] += echo * 10 ** (echo_db / 20)
             returned += len(samples)
-            await line.stream(Audio(samples.clip(-32768, 32767).astype(np.int16), chunk.rate))
+            await line.stream(
+                AudioSegment(samples.clip(-32768, 32767).astype(np.int16), chunk.rate)
+            )
     return line
 
 
-async def test_i1_an_echo_is_no_turn_but_an_interruption_over_it_is(speech):
+async def test_an_echo_is_no_turn_but_an_interruption_over_it_is(speech):
     line = await speak_over_story(speech, silence(0), echo_db=-15)
     assert (line.statuses, line.turns) == (["completed"], [])
     line = await speak_over_story(speech, needs.clip("01cefd6f_03").audio, echo_db=-15)
@@ -142,7 +144,7 @@ async def test_i1_an_echo_is_no_turn_but_an_interruption_over_it_is(speech):
     assert "password" in " ".join(line.turns)
 
 
-async def test_i2_acknowledgements_let_the_story_go_on_and_stop_ends_it(speech):
+async def test_acknowledgements_let_the_story_go_on_and_stop_ends_it(speech):
     for clip in (clip for clip in needs.clips() if clip.set == "harper_ack"):
         line = await speak_over_story(speech, clip.audio)
         assert (line.statuses, line.turns) == (["completed"], []), clip.name
@@ -150,7 +152,7 @@ async def test_i2_acknowledgements_let_the_story_go_on_and_stop_ends_it(speech):
     assert line.statuses == ["cancelled", "completed"]
 
 
-async def test_i3_a_sneeze_after_the_question_changes_nothing(speech):
+async def test_a_sneeze_after_the_question_changes_nothing(speech):
     question, sneeze = needs.clip("01cefd6f_03"), needs.clip("person_sneeze_1-31748-A")
     line = await hear(speech, together(question.audio, sneeze.audio))
     assert line.stored == [("user", "I would like to reset my password."), ("assistant", "Fine.")]

@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 
-from antiphon_pipeline.audio import Audio, join
+from antiphon_pipeline.audio import AudioSegment, join
 from antiphon_pipeline.speech.base import Speech, Words
 
 RATE = 24_000
@@ -17,17 +17,17 @@ _words = []
 
 def tone(hz, seconds, rate=RATE):
     waveform = 0.3 * np.sin(2 * np.pi * hz * np.arange(round(seconds * rate)) / rate)
-    return Audio.from_waveform(waveform, rate)
+    return AudioSegment.from_waveform(waveform, rate)
 
 
 def silence(seconds, rate=RATE):
-    return Audio(np.zeros(round(seconds * rate), np.int16), rate)
+    return AudioSegment(np.zeros(round(seconds * rate), np.int16), rate)
 
 
 def hiss(seconds, seed=0):
     """Loud enough for the detector, with no words in it."""
     waveform = np.random.default_rng(seed).normal(0, 0.1, round(seconds * RATE))
-    return Audio.from_waveform(waveform, RATE)
+    return AudioSegment.from_waveform(waveform, RATE)
 
 
 def speech(text):
@@ -38,7 +38,7 @@ def speech(text):
 
 
 def together(*sounds):
-    return Audio(join(sound.samples for sound in sounds), sounds[0].rate)
+    return AudioSegment(join(sound.samples for sound in sounds), sounds[0].rate)
 
 
 def pitch(audio):

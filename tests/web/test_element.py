@@ -101,11 +101,11 @@ async def test_a_visitor_talks_and_cuts_in(transport):
         assert len((await page.locator(".interrupted").inner_text()).split()) < 60
         await button(page, "Hang up").click()
         await expect(state(page)).to_have_text("Ready")
-        await until(lambda: not client.gateway.switchboard.calls)
+        await until(lambda: not client.gateway.call_registry.calls)
         assert await of_call(page, "hasMicrophone") is False
 
 
-async def test_a2_the_worklet_keeps_the_pitch_both_ways():
+async def test_the_worklet_keeps_the_pitch_both_ways():
     async with open_gateway(helper()) as client, in_call(client, "transport=websocket") as page:
         speech = await client.gateway.speech()
         speech.default_voice.synthesize = lambda *_: asyncio.sleep(0, tone(880, 3))
@@ -255,7 +255,7 @@ async def test_old_news_goes_a_problem_at_the_next_try_and_progress_with_the_con
         await expect(page.locator(".problem")).to_be_empty()
         await write(page, "Think hard about this. Where is it?")
         await expect(page.locator(".progress")).to_have_text("The panel is working on it")
-        next(iter(client.gateway.switchboard.calls.values())).hang_up("lost")
+        next(iter(client.gateway.call_registry.calls.values())).hang_up("lost")
         await expect(page.locator(".progress")).to_be_empty()
 
 

@@ -9,7 +9,7 @@ from ..models.providers import check_model_name
 from ..option_types import Count
 from ..research.angles import Kind
 from .panel_entries import MAPPING, TEXT_OR_MAPPING, SymposiumOrFile, Text
-from .yaml_file import Data, Entry, Expanded, Seconds, Temperature
+from .yaml_file import Data, Expanded, Seconds, Temperature, YamlEntry
 
 
 def _model_name(name: str) -> str:
@@ -25,7 +25,7 @@ Names = Annotated[list[str], ONE_OR_MORE]
 Places = Annotated[list[Expanded], ONE_OR_MORE]
 
 
-class WebhookEntry(Entry):
+class WebhookEntry(YamlEntry):
     webhook: Expanded
     name: str
     description: str = ""
@@ -40,7 +40,7 @@ class WebhookEntry(Entry):
     timeout: Seconds = 30
 
 
-class McpEntry(Entry):
+class McpEntry(YamlEntry):
     mcp: Expanded | list[Expanded]
     headers: dict[str, Expanded] = {}
     env: dict[str, Expanded] = {}
@@ -49,7 +49,7 @@ class McpEntry(Entry):
     timeout: Seconds = 30
 
 
-class WorkflowUse(Entry):
+class WorkflowUse(YamlEntry):
     workflow: str
 
 
@@ -73,7 +73,7 @@ ToolEntry = Annotated[
 ]
 
 
-class MemoryEntry(Entry):
+class MemoryEntry(YamlEntry):
     summarize: bool = False
     token_budget: Count = 1
     preserve: Names = []
@@ -85,7 +85,7 @@ class MemoryEntry(Entry):
     checkpoint_interval: Count = 1
 
 
-class McpSourceEntry(Entry):
+class McpSourceEntry(YamlEntry):
     mcp: Expanded | list[Expanded]
     tool: str
     argument: str = ""
@@ -95,14 +95,14 @@ class McpSourceEntry(Entry):
     timeout: Seconds = 30
 
 
-class AngleEntry(Entry):
+class AngleEntry(YamlEntry):
     focus: str
     sources: Names = []
     depth: str = ""
     secondary: bool = False
 
 
-class ResearchEntry(Entry):
+class ResearchEntry(YamlEntry):
     project: Expanded = ""
     repositories: Places = []
     sources: list[Annotated[Text | Annotated[McpSourceEntry, MAPPING], TEXT_OR_MAPPING]] = []
@@ -115,7 +115,7 @@ class ResearchEntry(Entry):
     token_budget: Count = 1
 
 
-class PublicEntry(Entry):
+class PublicEntry(YamlEntry):
     origins: Places
     calls_per_minute: Count = 1
     calls_at_once: Count = 1
@@ -131,7 +131,7 @@ def _public(given: Any) -> Any:
     raise ValueError("Say which sites may call it: `origins: [https://example.com]` under it")
 
 
-class SharedKeys(Entry):
+class SharedKeys(YamlEntry):
     description: str = ""
     tools: list[ToolEntry] = []
     model: ModelName = ""
@@ -186,7 +186,7 @@ class AgentEntry(SharedKeys):
     time_up_phrase: str = ""
 
 
-class StepEntry(Entry):
+class StepEntry(YamlEntry):
     id: str
     prompt: str
     description: str = ""
@@ -206,6 +206,6 @@ class WorkflowEntry(SharedKeys):
     max_iterations: Count = 1
 
 
-class AppEntry(Entry):
+class AppEntry(YamlEntry):
     agents: dict[str, AgentEntry] = Field(min_length=1)
     workflows: dict[str, WorkflowEntry] = {}

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from ..option_types import Count
-from .yaml_file import Data, Entry, Expanded, Seconds, Temperature
+from .yaml_file import Data, Expanded, Seconds, Temperature, YamlEntry
 
 logger = logging.getLogger(__name__)
 
@@ -15,7 +15,7 @@ MAPPING = Tag("<mapping>")
 TEXT_OR_MAPPING = Discriminator(lambda given: "<text>" if isinstance(given, str) else "<mapping>")
 
 
-class OpenEntry(Entry):
+class OpenEntry(YamlEntry):
     """URSA hands any key here on to classes of its own, so an unknown one only gets a warning."""
 
     @classmethod
@@ -23,7 +23,7 @@ class OpenEntry(Entry):
         logger.warning("The symposium's key %r has no effect. %s", key, fix)
 
 
-class KeyEntry(Entry):
+class KeyEntry(YamlEntry):
     env: str
 
 
@@ -52,7 +52,7 @@ class ConfigEntry(OpenEntry):
     config: "TeamOrFile | None" = None
 
 
-class MemberEntry(Entry):
+class MemberEntry(YamlEntry):
     name: str
     role: str = ""
     agent: str = "ExecutionAgent"
@@ -62,7 +62,7 @@ class MemberEntry(Entry):
     reviewer: bool = True
 
 
-class PanelKeys(Entry):
+class PanelKeys(YamlEntry):
     name: str
     members: list[MemberEntry] = Field(min_length=1)
     group: str = "default"

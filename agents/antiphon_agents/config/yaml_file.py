@@ -29,7 +29,7 @@ FIXES = {
 }
 
 
-class Entry(pydantic.BaseModel):
+class YamlEntry(pydantic.BaseModel):
     """A mapping with known keys. One that is left empty counts as absent."""
 
     @pydantic.model_validator(mode="before")
@@ -51,7 +51,7 @@ class Entry(pydantic.BaseModel):
         return {key: getattr(self, key) for key in self.model_fields_set - {*left_out}}
 
 
-Shape = TypeVar("Shape", bound=Entry)
+Shape = TypeVar("Shape", bound=YamlEntry)
 
 
 class _Unquoted(str):

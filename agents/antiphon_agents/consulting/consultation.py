@@ -76,8 +76,10 @@ def awaited_ids(thread: Thread) -> list[str]:
     return [key.removeprefix(AWAITED) for key in thread.notes if key.startswith(AWAITED)]
 
 
-async def awaited(thread: Thread, desk: Consultations) -> list[Consultation]:
-    found = [await desk.find(consultation_id) for consultation_id in awaited_ids(thread)]
+async def awaited(thread: Thread, consultation_service: Consultations) -> list[Consultation]:
+    found = [
+        await consultation_service.find(consultation_id) for consultation_id in awaited_ids(thread)
+    ]
     wanted = (each for each in found if each and each.status != "cancelled")
     return sorted(wanted, key=lambda each: each.created_at)
 

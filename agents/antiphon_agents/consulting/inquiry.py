@@ -16,14 +16,13 @@ from ..knowledge.lessons import Lessons
 from ..knowledge.records import Recalled
 from ..research.angles import Depth
 from ..research.research import Research
-from ..research.run import Run as ResearchRun
+from ..research.run import ResearchRun
 from ..research.sources.gathering import gather_sources
 from ..runtime import current_runtime
 from ..symposium.journal import Journal
-from ..symposium.proceedings import Notify
+from ..symposium.phase_runner import Notify
 from ..symposium.records import Progress
-from ..symposium.run import GRACE_SECONDS
-from ..symposium.run import Run as PanelRun
+from ..symposium.run import GRACE_SECONDS, SymposiumRun
 from ..symposium.symposium import CALL_DEFAULTS, as_consulted_by, read_task
 from ..thread import Thread
 from .consultation import Kind, Result, as_task
@@ -111,7 +110,7 @@ class Inquiry:
         if self.kind == "symposium":
             state: Mapping[str, Any] = self.thread.state if self.thread else {}
             panel = as_consulted_by(agent, in_call=self.in_call)
-            return await PanelRun(panel, self.task, notify, journal, state).result()
+            return await SymposiumRun(panel, self.task, notify, journal, state).result()
         research, knowledge = self.research, await current_runtime().knowledge()
         await knowledge.library.follow(agent.name, agent.documents)
         sources = await gather_sources(research, knowledge.library, agent.name)

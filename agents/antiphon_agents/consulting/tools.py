@@ -69,10 +69,10 @@ async def check(context: ToolContext) -> Said:
 
 async def cancel(context: ToolContext) -> Said:
     """Call off the latest consultation or research, when the user no longer wants its answer."""
-    desk, words = current_runtime().consultations, context.agent.phrases["none"]
-    if desk and (waiting := await _awaited(context)):
+    consultation_service, words = current_runtime().consultations, context.agent.phrases["none"]
+    if consultation_service and (waiting := await _awaited(context)):
         stop_awaiting(context.thread, waiting[-1].id)
-        await desk.cancel(waiting[-1].id)
+        await consultation_service.cancel(waiting[-1].id)
         words = phrases_for(waiting[-1].kind, context.agent.phrases)["cancelled"]
     return Said(words, words)
 
@@ -112,14 +112,17 @@ async def search_documents(context: ToolContext, query: str) -> str:
 async def _consult(context: ToolContext, kind: Kind, question: str, background: str) -> str | Said:
     from .inquiry import Inquiry
 
-    desk, phrases = current_runtime().consultations, phrases_for(kind, context.agent.phrases)
+    consultation_service, phrases = (
+        current_runtime().consultations,
+        phrases_for(kind, context.agent.phrases),
+    )
     if not question.strip():
         return Said(phrases["what_question"], NO_QUESTION)
     inquiry = Inquiry(context.agent, kind, question, background, context.thread, context.in_call)
     try:
         result = (
-            (await desk.start(inquiry)).result
-            if desk and context.in_call
+            (await consultation_service.start(inquiry)).result
+            if consultation_service and context.in_call
             else (await inquiry.answer())[0]
         )
     except BusyError as error:
@@ -135,8 +138,8 @@ async def _consult(context: ToolContext, kind: Kind, question: str, background: 
 
 
 async def _awaited(context: ToolContext) -> list[Consultation]:
-    desk = current_runtime().consultations
-    return await awaited(context.thread, desk) if desk else []
+    consultation_service = current_runtime().consultations
+    return await awaited(context.thread, consultation_service) if consultation_service else []
 
 
 _SHARED = PanelTool(check, name=CHECK), PanelTool(cancel, name=CANCEL), PanelTool(rate, name=RATE)

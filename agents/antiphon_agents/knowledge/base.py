@@ -1,9 +1,9 @@
 """The knowledge base of one database."""
 
 from ..storage.database import Database
+from .documents import DocumentStore
 from .entries import Entries
 from .index import Index
-from .library import Library
 from .records import Entry
 
 
@@ -11,7 +11,7 @@ class KnowledgeBase:
     def __init__(self, database: Database) -> None:
         index = Index(database)
         self.entries = Entries(database, index)
-        self.library = Library(database, index, self.entries)
+        self.library = DocumentStore(database, index, self.entries)
 
     async def warm_up(self, agent: str) -> None:
         """Load the libraries and, if it has documents, the model and the vectors."""

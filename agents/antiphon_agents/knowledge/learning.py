@@ -19,8 +19,8 @@ from ..consulting.consultation import as_task
 from ..messages import new_id
 from ..research.prompts import form
 from ..research.records import ResearchResult
+from ..symposium.member_runner import UtilityRunner
 from ..symposium.records import Contribution, SymposiumResult
-from ..symposium.seat import Clerk
 from ..symposium.stances import conclusion
 from ..thread import Thread
 from .lessons import Lesson, Lessons, NotKept, ask
@@ -55,7 +55,9 @@ VERDICT = form(
 
 async def ask_alone(agent: Agent, question: str) -> Contribution:
     """Its model's own answer, with no tools, documents or panel."""
-    return await ask(Clerk("alone", agent.instructions, agent.model, ALONE_TOKENS), question)
+    return await ask(
+        UtilityRunner("alone", agent.instructions, agent.model, ALONE_TOKENS), question
+    )
 
 
 class Learner:
@@ -140,7 +142,7 @@ class Learner:
         task = as_task(self._question, self._lessons.background)
         shown |= {"conclusions": lesson.conclusions, "as_it_was_asked": task}
         written = await ask(
-            Clerk("judge", JUDGE, self._lessons.model),
+            UtilityRunner("judge", JUDGE, self._lessons.model),
             json.dumps(shown, ensure_ascii=False),
             VERDICT,
         )

@@ -11,10 +11,10 @@ from ..models.providers import ModelChoice
 from ..research.records import ResearchResult
 from ..research.researcher import CITATION
 from ..runtime import current_runtime
-from ..symposium.effort import Effort
 from ..symposium.journal import Journal
+from ..symposium.member_runner import UtilityRunner
+from ..symposium.metered_run import MeteredRun
 from ..symposium.records import Contribution, SymposiumResult
-from ..symposium.seat import Clerk
 from ..symposium.stances import are_unanimous, conclusion, stance
 from .records import Basis, Passage
 from .support import has_particulars, is_singled_out, quotation, share_within, supporting, text_of
@@ -115,6 +115,6 @@ def _topic_of(passage: Passage) -> str:
     return PurePath(passage.source).stem
 
 
-async def ask(clerk: Clerk, prompt: str, output: Any = None) -> Contribution:
+async def ask(helper: UtilityRunner, prompt: str, output: Any = None) -> Contribution:
     """Its text is empty if the model fails."""
-    return await Effort(clerk, "learn", Journal(), lambda: True).make(prompt, output)
+    return await MeteredRun(helper, "learn", Journal(), lambda: True).make(prompt, output)

@@ -10,9 +10,9 @@ from ..media import split_data_url
 from ..messages import Image, Message, Part, Thought, ToolCall, ToolResult, words
 from .alternation import alternate
 from .base import ModelEvent, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
+from .optional_fields import Json, Wishes
 from .replay import as_it_came
 from .sdk import SdkModel
-from .wishes import Json, Wishes
 
 DEFAULT_OUTPUT_TOKENS = 8192
 THINKING_TOKENS = 4096

@@ -11,8 +11,8 @@ from ..messages import Audio, Image, Part, Thought, ToolCall, ToolResult, words
 from .alternation import alternate
 from .base import ModelEvent, ModelRequest, ToolSpec, Usage
 from .chat_stream import CallPieces, join_reasoning_details, read_text
+from .optional_fields import Json, Wishes
 from .sdk import SdkModel
-from .wishes import Json, Wishes
 
 AUDIO_FORMATS = {"audio/wav": "wav", "audio/wave": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3"}
 UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}

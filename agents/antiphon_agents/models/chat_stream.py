@@ -7,7 +7,7 @@ from typing import Any
 
 from ..messages import Thought, ToolCall, is_json_object
 from .base import Reasoning, TextDelta
-from .wishes import Json
+from .optional_fields import Json
 
 
 def read_text(delta: Json) -> Iterator[TextDelta | Reasoning]:

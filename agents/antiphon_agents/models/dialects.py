@@ -8,7 +8,7 @@ from ..messages import Part, Thought
 from .base import ModelEvent, ModelRequest, Reasoning, Usage
 from .chat import ChatModel
 from .failures import as_model_error
-from .wishes import Json, Wishes
+from .optional_fields import Json, Wishes
 
 
 class GroqModel(ChatModel):

@@ -10,8 +10,8 @@ from typing import Any
 
 from .base import ModelEvent, ModelRequest
 from .chat import ChatModel
+from .optional_fields import Json, Wishes
 from .sdk import PROBE_SECONDS
-from .wishes import Json, Wishes
 
 logger = logging.getLogger(__name__)
 

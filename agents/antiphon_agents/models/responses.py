@@ -9,9 +9,9 @@ from ..errors import ConfigError, ModelError
 from ..messages import Image, Message, Part, Thought, ToolCall, words
 from .base import ModelEvent, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
 from .failures import as_model_error
+from .optional_fields import Json, Wishes
 from .replay import as_it_came
 from .sdk import SdkModel
-from .wishes import Json, Wishes
 
 SMALLEST_OUTPUT_LIMIT = 16
 LEAST_REASONING = [{"effort": "none"}, {"effort": "low"}]

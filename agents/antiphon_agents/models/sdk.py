@@ -15,7 +15,7 @@ from ..errors import ConfigError, ModelError, first_line
 from ..messages import Audio, Part, Thought
 from .base import ModelRequest
 from .failures import as_model_error
-from .wishes import Json, Negotiation, Wishes
+from .optional_fields import FieldNegotiation, Json, Wishes
 
 logger = logging.getLogger(__name__)
 
@@ -98,7 +98,7 @@ class SdkModel:
 
     async def _create(self, request: ModelRequest) -> Any:
         """What a model refuses is not sent again, once a request has succeeded without it."""
-        negotiation = Negotiation(self._wishes(request), self._refused, self._accepted)
+        negotiation = FieldNegotiation(self._wishes(request), self._refused, self._accepted)
         while True:
             granted = negotiation.fields
             try:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import httpx2
 
-from ..briefing import Layer
+from ..briefing import SessionOverrides
 from ..errors import ConfigError, InputError, ModelError, first_line
 from ..thread import Thread
 from ..tools.handoff import in_charge
@@ -64,7 +64,7 @@ async def mint(first: Agent, thread: Thread, upstream: Upstream, seconds: int) -
 
 
 def _session(agent: Agent, upstream: Upstream) -> Json:
-    session = {"type": "realtime", **behaviour(agent, Layer())}
+    session = {"type": "realtime", **behaviour(agent, SessionOverrides())}
     session["audio"] = {
         "input": {"transcription": transcription(agent, upstream)},
         "output": {"voice": agent.voice or DEFAULT_VOICE},

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from ..briefing import Layer, instructions
+from ..briefing import SessionOverrides, instructions
 from ..history import cut_results, is_worth_showing
 from ..messages import Image, Message
 from ..models.base import ToolSpec
@@ -28,16 +28,16 @@ SPOKEN_TOKENS_PER_TOKEN = 7
 """A token of text takes up to 0.3 s to say, and upstream also counts 20 for each second."""
 
 
-def behaviour(agent: Agent, layer: Layer, *, spoken: bool = True) -> Json:
+def behaviour(agent: Agent, overrides: SessionOverrides, *, spoken: bool = True) -> Json:
     """The fields that a session and a response both have.
 
     An agent's limit counts text. A client's is in the protocol's terms already.
     """
-    tools, choice = offer(agent, layer, None)
+    tools, choice = offer(agent, overrides, None)
     own_limit = (agent.max_output_tokens or 0) * (SPOKEN_TOKENS_PER_TOKEN if spoken else 1)
-    limits = filter(None, (layer.max_output_tokens, own_limit))
+    limits = filter(None, (overrides.max_output_tokens, own_limit))
     return {
-        "instructions": instructions(agent, layer),
+        "instructions": instructions(agent, overrides),
         "tools": [{"type": "function", **asdict(spec)} for spec in tools],
         "tool_choice": (
             {"type": "function", "name": choice.name} if isinstance(choice, ToolSpec) else choice

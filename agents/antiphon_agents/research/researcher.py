@@ -18,8 +18,8 @@ from ..models.base import Usage
 from ..models.providers import ModelChoice
 from ..runtime import current_runtime
 from ..symposium.journal import CALL, Journal
+from ..symposium.member_runner import UtilityRunner
 from ..symposium.records import Contribution
-from ..symposium.seat import Clerk
 from ..symposium.stances import sentences
 from ..thread import Thread
 from . import prompts
@@ -37,7 +37,7 @@ FINDING_TOKENS, EMBEDDED_TOKENS = 800, 80
 SEARCH = "search"
 
 
-class Researcher(Clerk):
+class Researcher(UtilityRunner):
     def __init__(
         self,
         angle: Angle,

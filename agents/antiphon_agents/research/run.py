@@ -12,9 +12,9 @@ from ..errors import AntiphonError, ModelError, StorageError
 from ..models.base import Usage
 from ..runtime import current_runtime
 from ..symposium.journal import Journal
-from ..symposium.proceedings import Limits, Notify, Proceedings
+from ..symposium.member_runner import MemberRunner, UtilityRunner
+from ..symposium.phase_runner import Notify, PhaseLimits, PhaseRunner
 from ..symposium.report import two_sentences
-from ..symposium.seat import Clerk, Seat
 from . import prompts
 from .angles import Angle, at_depth
 from .records import Finding, ResearchResult, Retrieved
@@ -39,7 +39,7 @@ class _Plan:
     topic: str
 
 
-class Run:
+class ResearchRun:
     def __init__(
         self,
         research: Research,
@@ -53,8 +53,8 @@ class Run:
         """`task` is the question with its background."""
         self._research, self._sources, self._journal = research, sources, journal
         self._question, self._task = question, task
-        limits = Limits(research.deadline, research.token_budget, grace)
-        self._proceedings = Proceedings(limits, 1, notify, journal)
+        limits = PhaseLimits(research.deadline, research.token_budget, grace)
+        self._phase_runner = PhaseRunner(limits, 1, notify, journal)
         self._is_embedded = current_runtime().is_embedded(research.model)
 
     async def result(self, *, is_novel: bool) -> ResearchResult:
@@ -71,7 +71,7 @@ class Run:
         spoken = two_sentences(
             re.sub(r"(?<!\s)\s+(?=[.,;])", "", MARKUP.sub("", CITATION.sub("", spoken)))
         )
-        phases, shortfall = self._proceedings.phases, self._proceedings.shortfall
+        phases, shortfall = self._phase_runner.phases, self._phase_runner.shortfall
         timings = {phase.label: phase.seconds for phase in phases}
         return ResearchResult(
             task=self._task,
@@ -106,13 +106,13 @@ class Run:
                 self._task, self._candidates, chooses=self._research.depth == "auto"
             )
             planner, form = (
-                Clerk("planner", prompts.PLAN, self._research.model),
+                UtilityRunner("planner", prompts.PLAN, self._research.model),
                 prompts.plan_form(self._candidates),
             )
-            phase = await self._proceedings.hold(
+            phase = await self._phase_runner.hold(
                 "decompose", 0, {planner: prompt}, PLAN_SHARE, form
             )
-            self._proceedings.shortfall = None
+            self._phase_runner.shortfall = None
             written = json.loads(phase.texts["planner"]) if phase.texts else written
         known = self._research.libraries
         named = [n for n in known if re.search(rf"(?i)(?<!\w){re.escape(n)}(?!\w)", self._question)]
@@ -145,13 +145,13 @@ class Run:
     async def _collect(
         self, angles: Sequence[Angle], plan: _Plan, sources: list[Retrieved]
     ) -> list[Finding]:
-        research, seats = self._research, dict[Seat, str]()
+        research, runners = self._research, dict[MemberRunner, str]()
         for angle in angles:
             query = f"{self._question} {plan.queries.get(angle.name, '')}".strip()
             model = (angle.secondary and research.secondary_model) or research.model
-            seats[Researcher(angle, query, self._sources, model, self._journal)] = self._task
-        self._proceedings.quorum = max(1, len(seats) - 1)
-        phase = await self._proceedings.hold("research", 0, seats, RESEARCH_SHARE)
+            runners[Researcher(angle, query, self._sources, model, self._journal)] = self._task
+        self._phase_runner.quorum = max(1, len(runners) - 1)
+        phase = await self._phase_runner.hold("research", 0, runners, RESEARCH_SHARE)
         if not phase.texts:
             reasons = " ".join(f"{each.member}: {each.error}" for each in phase.contributions)
             raise ModelError(f"No researcher finished. {reasons}")
@@ -162,15 +162,15 @@ class Run:
         ]
 
     async def _synthesize(self, findings: dict[str, str]) -> tuple[str, str] | None:
-        if not self._proceedings.has_room(1):
+        if not self._phase_runner.has_room(1):
             return None
         text = {"type": "string"} | ({"maxLength": 240} if self._is_embedded else {})
-        clerk = Clerk("synthesizer", prompts.SYNTHESIZE, self._research.model)
-        asked: dict[Seat, str] = {clerk: prompts.synthesize(self._task, findings)}
-        phase = await self._proceedings.hold(
+        helper = UtilityRunner("synthesizer", prompts.SYNTHESIZE, self._research.model)
+        asked: dict[MemberRunner, str] = {helper: prompts.synthesize(self._task, findings)}
+        phase = await self._phase_runner.hold(
             "synthesize", 0, asked, output=prompts.form(answer=text, spoken=text)
         )
-        written = json.loads(phase.texts.get(clerk.name, "{}"))
+        written = json.loads(phase.texts.get(helper.name, "{}"))
         answer = written.get("answer", "").strip()
         return (answer, written["spoken"].strip() or answer) if answer else None
 

@@ -15,10 +15,10 @@ from ..options import checked
 from ..runtime import current_runtime, run_blocking
 from ..tools.web import Search, Web
 from .journal import Journal
+from .member_runner import MemberDefaults, MemberRunner
 from .members import Member, check_members
 from .records import Progress, SymposiumResult
-from .run import Run
-from .seat import Room, Seat
+from .run import SymposiumRun
 
 logger = logging.getLogger(__name__)
 
@@ -99,12 +99,12 @@ class Symposium:
             except Exception:
                 logger.exception("A listener of the symposium %s failed", self.name)
 
-        return await Run(self, read_task(task), notify, Journal(), {}).result()
+        return await SymposiumRun(self, read_task(task), notify, Journal(), {}).result()
 
     @property
-    def room(self) -> Room:
+    def room(self) -> MemberDefaults:
         tokens = self.max_words and round(self.max_words * TOKENS_PER_WORD)
-        return Room(self.model, Web(self.search, self.allow_private_urls), tokens)
+        return MemberDefaults(self.model, Web(self.search, self.allow_private_urls), tokens)
 
 
 def read_task(given: Question) -> str:
@@ -129,7 +129,7 @@ async def load_models(symposium: Symposium) -> None:
     """Ahead of the first question, so that a wrong name or a missing key shows at once."""
     runtime, room = current_runtime(), symposium.room
     for member in (*symposium.members, symposium.organizer):
-        for choice in Seat(member, room).models:
+        for choice in MemberRunner(member, room).models:
             await runtime.load(runtime.model(choice))
         if any(each.use_web for each in member.everyone()) and not room.web.can_search:
             logger.warning("%s can fetch pages but not search. Set `search`.", member.name)

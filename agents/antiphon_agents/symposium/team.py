@@ -12,11 +12,11 @@ from ..models.providers import ModelChoice
 from ..options import checked
 from ..runtime import run_blocking
 from ..tools.web import Web
-from .effort import Effort
 from .journal import Journal
+from .member_runner import MemberDefaults, MemberRunner
 from .members import Member, check_members
+from .metered_run import MeteredRun
 from .records import Contribution
-from .seat import Room, Seat
 from .symposium import Question, read_task
 
 LEAD = Member("pi", "Principal investigator")
@@ -48,8 +48,8 @@ class Team:
 
     async def ainvoke(self, task: Question) -> Contribution:
         """The answer's `text`, with the `usage` of all and the `tools` that show who did what."""
-        seat = Seat(Member(self.name, agent=self), Room(None, Web()))
-        answer = await Effort(seat, "answer", Journal(), lambda: True).make(read_task(task))
+        runner = MemberRunner(Member(self.name, agent=self), MemberDefaults(None, Web()))
+        answer = await MeteredRun(runner, "answer", Journal(), lambda: True).make(read_task(task))
         if answer.error:
             raise ModelError(answer.error)
         return answer

@@ -12,7 +12,7 @@ from ..messages import Message, ToolCall, ToolResult, new_id
 from ..thread import Thread
 from .agreement import agrees
 from .function import Tool
-from .questions import Action, questions
+from .questions import PendingAction, questions
 from .spelling import says_the_same, tokens
 
 logger = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ async def result_if_repeated(call: ToolCall, tag: str, thread: Thread) -> ToolRe
     return ToolResult(call.id, f"{REPEATED} Its result is not known yet.")
 
 
-def _agreed(history: Sequence[Message], tools: Mapping[str, Tool]) -> list[Action]:
+def _agreed(history: Sequence[Message], tools: Mapping[str, Tool]) -> list[PendingAction]:
     """Those that were put to the user just before their latest words, if these are a yes."""
     earlier = (m for m in reversed(history) if m.role != "system")
     answer = list[str]()
@@ -117,9 +117,9 @@ def _asked(heard: str, turn: Sequence[Message]) -> list[tuple[str, ToolCall]]:
     return []
 
 
-def _action(call: ToolCall, tools: Mapping[str, Tool]) -> Action | None:
+def _action(call: ToolCall, tools: Mapping[str, Tool]) -> PendingAction | None:
     tool = tools.get(call.name)
-    return Action.of(tool, call) if tool and tool.confirm else None
+    return PendingAction.of(tool, call) if tool and tool.confirm else None
 
 
 def _claims(tag: str, history: Sequence[Message]) -> list[ToolCall]:

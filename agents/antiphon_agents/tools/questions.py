@@ -12,7 +12,7 @@ from .spelling import tokens
 
 
 @dataclass(frozen=True, eq=False)
-class Action:
+class PendingAction:
     """What a call would do, however the model wrote its arguments."""
 
     tool: Tool
@@ -20,7 +20,7 @@ class Action:
     arguments: Mapping[str, Any]
 
     @classmethod
-    def of(cls, tool: Tool, call: ToolCall) -> "Action":
+    def of(cls, tool: Tool, call: ToolCall) -> "PendingAction":
         """Raises ToolError."""
         arguments = tool.read_arguments(call)
         for name, schema in tool.spec.parameters["properties"].items():
@@ -28,14 +28,14 @@ class Action:
                 arguments.setdefault(name, schema["default"])
         return cls(tool, call, arguments)
 
-    def is_same(self, other: "Action") -> bool:
+    def is_same(self, other: "PendingAction") -> bool:
         """The text is compared too, since a default such as a new UUID is never the same."""
         return self.call.name == other.call.name and (
             self.arguments == other.arguments or self.call.arguments == other.call.arguments
         )
 
 
-def questions(actions: Sequence[Action], language: str | None) -> list[str]:
+def questions(actions: Sequence[PendingAction], language: str | None) -> list[str]:
     """One for each. Where two would sound alike, each begins with what sets it apart."""
     firsts = [next(other for other in actions if other.is_same(action)) for action in actions]
     plain = {action: _question(action, language) for action in firsts}
@@ -47,7 +47,7 @@ def questions(actions: Sequence[Action], language: str | None) -> list[str]:
     return asked
 
 
-def _question(action: Action, language: str | None) -> str:
+def _question(action: PendingAction, language: str | None) -> str:
     tool, values = action.tool, action.arguments
     template = tool.confirm if isinstance(tool.confirm, str) else ""
     writer = ValueWriter(tool.spec.parameters, language)
@@ -55,7 +55,7 @@ def _question(action: Action, language: str | None) -> str:
     return own.strip() or f"Shall I go ahead with {_described(tool, values, 'en', with_name=True)}?"
 
 
-def _difference(action: Action, alike: Sequence[Action], language: str | None) -> str:
+def _difference(action: PendingAction, alike: Sequence[PendingAction], language: str | None) -> str:
     own = {
         name: value
         for name, value in action.arguments.items()

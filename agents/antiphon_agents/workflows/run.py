@@ -26,7 +26,7 @@ TRY_AGAIN = "Carry on with that."
 PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
 
 
-class Run:
+class WorkflowRun:
     def __init__(
         self,
         workflow: Workflow,

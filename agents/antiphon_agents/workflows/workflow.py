@@ -13,7 +13,7 @@ from ..options import checked
 from ..tools.function import Tool, ToolContext, tool_name
 from ..tools.toolbox import Toolbox
 from .records import Step, StepResult, WorkflowEvent
-from .run import Run
+from .run import WorkflowRun
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Workflow:
         return [result async for result in self.stream(input, **context)]
 
     def stream(self, input: str = "", **context: Any) -> AsyncGenerator[StepResult]:
-        return Run(self, input, context).results()
+        return WorkflowRun(self, input, context).results()
 
     def subscribe(self, listener: Listener) -> Listener:
         self._listeners.append(listener)
@@ -76,7 +76,7 @@ class Workflow:
             Args:
                 input: The request, with every detail that is needed for it.
             """
-            run = Run(self, input, {}, context.thread.state)
+            run = WorkflowRun(self, input, {}, context.thread.state)
             return [result async for result in run.results()][-1].content
 
         return Tool(

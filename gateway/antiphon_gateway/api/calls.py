@@ -20,7 +20,7 @@ from ..tables import calls
 from .paging import PageQuery
 
 
-class ListQuery(PageQuery):
+class CallQuery(PageQuery):
     status: Literal["live", "ended"] | None = None
     agent: Id | None = None
     thread_id: Id | None = Field(None, alias="sessionId")
@@ -32,7 +32,7 @@ def call_routes(gateway: Gateway) -> APIRouter:
         await gateway.ready()
 
     router = APIRouter(prefix="/api/v1/calls", dependencies=[Depends(admit)])
-    log, latest = gateway.call_log, gateway.switchboard.latest
+    log, latest = gateway.call_log, gateway.call_registry.latest
 
     async def find(call_id: str) -> CallRecord:
         if not (record := await log.find(call_id)):
@@ -50,7 +50,7 @@ def call_routes(gateway: Gateway) -> APIRouter:
 
     @router.get("")
     async def list_calls(request: Request) -> Json:
-        query = validate(ListQuery, dict(request.query_params))
+        query = validate(CallQuery, dict(request.query_params))
         where = {"live": [IS_LIVE], "ended": [~IS_LIVE], None: []}[query.status]
         filters = query.model_dump(include={"agent", "thread_id"}, exclude_none=True)
         return query.page(

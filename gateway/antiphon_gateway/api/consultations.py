@@ -28,7 +28,7 @@ class NewConsultation(BaseModel, extra="forbid"):
     thread_id: str | None = Field(None, alias="sessionId")
 
 
-class ListQuery(PageQuery):
+class ConsultationQuery(PageQuery):
     status: Status | None = None
     thread_id: Id | None = Field(None, alias="sessionId")
 
@@ -40,38 +40,46 @@ def consultation_routes(gateway: Gateway) -> APIRouter:
         gateway.runtime.activate()
 
     router = APIRouter(prefix="/api/v1/consultations", dependencies=[Depends(admit)])
-    desk = gateway.desk
+    consultation_service = gateway.consultation_service
 
     @router.post("", status_code=202)
     async def start(request: Request) -> Json:
         asked = await read_body(request, NewConsultation)
         kind = asked.kind or ("research" if asked.depth else None)
-        agent = choose_consultant(desk.agents, asked.agent, kind)
+        agent = choose_consultant(consultation_service.agents, asked.agent, kind)
         thread = None if asked.thread_id is None else await agent.thread(asked.thread_id)
         about = kind or agent.consults[0], asked.question, asked.background, thread
-        started = await desk.start(Inquiry(agent, *about, depth=asked.depth, fresh=asked.fresh))
+        started = await consultation_service.start(
+            Inquiry(agent, *about, depth=asked.depth, fresh=asked.fresh)
+        )
         return Described.of(started).as_json() | describe_phases([], [])
 
     @router.get("")
     async def list_consultations(request: Request) -> Json:
-        query = validate(ListQuery, dict(request.query_params))
+        query = validate(ConsultationQuery, dict(request.query_params))
         filters = query.model_dump(include={"status", "thread_id"}, exclude_none=True)
-        found = await desk.ledger.page(*query.window, **filters)
+        found = await consultation_service.store.page(*query.window, **filters)
         return query.page([Described.of(each).as_json("result") for each in found])
 
     @router.get("/{consultation_id}")
     async def read(consultation_id: str) -> Json:
-        if not (consultation := await desk.find(consultation_id)):
+        if not (consultation := await consultation_service.find(consultation_id)):
             message = f"There is no consultation {consultation_id[:80]!r}."
             raise ApiError("consultation_not_found", message, status=404)
-        under_way = await desk.ledger.progress(consultation_id) if consultation.is_open else []
-        phases = describe_phases(await desk.ledger.phases(consultation_id), under_way)
+        under_way = (
+            await consultation_service.store.progress(consultation_id)
+            if consultation.is_open
+            else []
+        )
+        phases = describe_phases(
+            await consultation_service.store.phases(consultation_id), under_way
+        )
         return Described.of(consultation).as_json() | phases
 
     @router.post("/{consultation_id}/cancel")
     async def cancel(consultation_id: str) -> Json:
-        if await desk.find(consultation_id):
-            await desk.cancel(consultation_id)
+        if await consultation_service.find(consultation_id):
+            await consultation_service.cancel(consultation_id)
         return await read(consultation_id)
 
     return router

@@ -18,7 +18,7 @@ from .paging import PageQuery
 MEDIA_TYPES = {"markdown": "text/markdown; charset=utf-8"}
 
 
-class ListQuery(PageQuery):
+class EntryQuery(PageQuery):
     agent: str | None = None
     q: str | None = Field(None, max_length=1000)
     topic: Id | None = None
@@ -32,7 +32,7 @@ class ExportQuery(BaseModel, extra="forbid"):
     format: Format = "jsonl"
 
 
-class Feedback(BaseModel, extra="forbid"):
+class FeedbackRequest(BaseModel, extra="forbid"):
     verdict: Verdict
     caller: Id = OPERATOR
 
@@ -46,7 +46,7 @@ def knowledge_routes(gateway: Gateway) -> APIRouter:
     knowledge = gateway.runtime.knowledge
 
     def agent_named(name: str | None) -> str:
-        if name and name not in (known := gateway.desk.agents):
+        if name and name not in (known := gateway.consultation_service.agents):
             message = f"There is no agent {name[:80]!r}. {suggest(name, known)}"
             raise ApiError("agent_not_found", message, "agent", 404)
         return name or next(iter(gateway.agents))
@@ -58,7 +58,7 @@ def knowledge_routes(gateway: Gateway) -> APIRouter:
 
     @router.get("")
     async def list_entries(request: Request) -> Json:
-        query = validate(ListQuery, dict(request.query_params))
+        query = validate(EntryQuery, dict(request.query_params))
         entries = await (await knowledge()).current_entries(agent := agent_named(query.agent))
         filters = query.model_dump(include={"topic", "status", "flagged"})
         if query.q:
@@ -87,7 +87,7 @@ def knowledge_routes(gateway: Gateway) -> APIRouter:
 
     @router.post("/{entry_id}/feedback")
     async def give_feedback(request: Request, entry_id: str) -> Json:
-        given = await read_body(request, Feedback)
+        given = await read_body(request, FeedbackRequest)
         entry = await find(entry_id)
         await (await knowledge()).entries.rate(entry.id, given.verdict, given.caller)
         return await read(entry_id)

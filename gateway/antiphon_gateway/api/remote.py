@@ -15,7 +15,7 @@ from antiphon_agents import Task
 from antiphon_agents.tasks.wire import failure
 
 from ..errors import Json, read_object, validate
-from .roster import Roster, Worker
+from .worker_registry import Worker, WorkerRegistry
 
 MOST_WAITING_EVENTS = 10_000
 
@@ -36,19 +36,19 @@ class Problem(BaseModel):
     message: str
 
 
-class Progress(BaseModel, extra="allow"):
+class TaskProgress(BaseModel, extra="allow"):
     type: str = Field(pattern=r"^\w{1,64}$")
 
 
-class Result(Progress):
+class Result(TaskProgress):
     outputs: Json
 
 
-class Failed(Progress):
+class TaskFailed(TaskProgress):
     error: Problem
 
 
-class Report(BaseModel):
+class TaskReport(BaseModel):
     id: str
     event: Json
 
@@ -58,17 +58,17 @@ class RemoteAgents:
         self._socket, self._max_depth = socket, max_depth
         self._tasks: dict[str, asyncio.Queue[Json | None]] = {}
 
-    async def serve(self, roster: Roster) -> None:
+    async def serve(self, registry: WorkerRegistry) -> None:
         """Raises ApiError at a message that makes no sense."""
         workers = [
             Worker(o.name, o.description, o.capabilities, partial(self._perform, o.name), True)
             for o in validate(Registration, await self._receive()).agents
         ]
         try:
-            with roster.joined_by(workers):
+            with registry.joined_by(workers):
                 await self.send({"type": "registered"})
                 while True:
-                    self._pass_on(validate(Report, await self._receive()))
+                    self._pass_on(validate(TaskReport, await self._receive()))
         finally:
             for events in self._tasks.values():
                 events.put_nowait(None)
@@ -85,13 +85,13 @@ class RemoteAgents:
             raise WebSocketDisconnect
         return read_object(message.get("text") or message.get("bytes") or "", self._max_depth)
 
-    def _pass_on(self, report: Report) -> None:
-        shapes: dict[str, type[Progress]] = {"result": Result, "error": Failed}
-        shape = shapes.get(str(report.event.get("type")), Progress)
+    def _pass_on(self, report: TaskReport) -> None:
+        shapes: dict[str, type[TaskProgress]] = {"result": Result, "error": TaskFailed}
+        shape = shapes.get(str(report.event.get("type")), TaskProgress)
         validate(shape, report.event, "event")
         events = self._tasks.get(report.id)
         # A client that has stopped reading loses progress, but never the outcome.
-        if events and (shape is not Progress or events.qsize() < MOST_WAITING_EVENTS):
+        if events and (shape is not TaskProgress or events.qsize() < MOST_WAITING_EVENTS):
             events.put_nowait(report.event)
 
     async def _perform(self, name: str, task: Task) -> AsyncGenerator[Json]:

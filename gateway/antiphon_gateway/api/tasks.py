@@ -13,7 +13,7 @@ from ..errors import ApiError, Json, as_api_error, validate
 from ..gateway import Gateway
 from .event_stream import EventStream
 from .remote import RemoteAgents
-from .roster import Roster
+from .worker_registry import WorkerRegistry
 
 STATUSES = {"invalid_input": 400, "task_failed": 500, "storage_failed": 503, "task_timeout": 504}
 
@@ -28,7 +28,7 @@ class TaskRequest(BaseModel, extra="forbid"):
 
 
 def task_routes(gateway: Gateway) -> APIRouter:
-    router, roster = APIRouter(prefix="/api/v1"), Roster(gateway.agents.values())
+    router, registry = APIRouter(prefix="/api/v1"), WorkerRegistry(gateway.agents.values())
 
     @router.post("/tasks")
     async def run_task(request: Request) -> Response:
@@ -38,7 +38,7 @@ def task_routes(gateway: Gateway) -> APIRouter:
         await gateway.ready()
         gateway.runtime.activate()
         task = Task(asked.type, asked.description, asked.inputs)
-        worker = roster.choose(task.type, asked.agents)
+        worker = registry.choose(task.type, asked.agents)
         identity = {"id": task.id, "agent": worker.name}
         events = worker.work_on(task, asked.timeout)
         if asked.stream or "text/event-stream" in request.headers.get("accept", ""):
@@ -56,7 +56,7 @@ def task_routes(gateway: Gateway) -> APIRouter:
             {key: getattr(worker, key) for key in ("name", "description", "capabilities")}
             | {"remote": worker.is_remote}
             | _for_callers(gateway.agents.get(worker.name))
-            for worker in roster.workers
+            for worker in registry.workers
         ]
         return {"data": described}
 
@@ -67,7 +67,7 @@ def task_routes(gateway: Gateway) -> APIRouter:
         with suppress(WebSocketDisconnect):
             try:
                 await gateway.auth.require(socket, "tasks")
-                await remote.serve(roster)
+                await remote.serve(registry)
             except (ApiError, StorageError) as error:
                 if await remote.send({"type": "error", "error": as_api_error(error).body}):
                     await socket.close(1008)

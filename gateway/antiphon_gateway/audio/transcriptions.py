@@ -12,7 +12,7 @@ from starlette.datastructures import UploadFile
 
 from antiphon_agents import AntiphonError, InputError
 from antiphon_agents.transcription import decode_sound
-from antiphon_pipeline.audio import Audio, Waveform
+from antiphon_pipeline.audio import AudioSegment, Waveform
 from antiphon_pipeline.speech.base import (
     DUE_HEADER,
     LONGEST_TRANSCRIPTION_SECONDS,
@@ -82,7 +82,7 @@ def transcription_routes(gateway: Gateway) -> APIRouter:
         if len(waveform) > LONGEST_TRANSCRIPTION_SECONDS * RATE:
             message = f"With {DUE_HEADER}, a sound may last {LONGEST_TRANSCRIPTION_SECONDS} s."
             raise ApiError("invalid_value", message, "file")
-        audio = Audio.from_waveform(waveform, RATE)
+        audio = AudioSegment.from_waveform(waveform, RATE)
         words = await speech.transcriber.transcribe(audio, form.hints(speech), due)
         return as_response([Segment(0, audio.seconds, words)], audio.seconds, form.response_format)
 

@@ -48,7 +48,7 @@ class Arrival:
 async def admit(
     gateway: Gateway, grant: Grant, asked: Json, arrival: Arrival
 ) -> Callable[[Link], Call]:
-    """The result opens the call, which the switchboard has to hold from then on."""
+    """The result opens the call, which the registry has to hold from then on."""
     rules, key = await gateway.rules(grant, asked.get("model")), arrival.resume_key
     thread_id = arrival.thread_id or _thread_wanted(grant, asked)
     async with gateway.capacity.turn_of(key):
@@ -57,7 +57,7 @@ async def admit(
             gateway.capacity.check(rules.agent, key if earlier else None, promise=arrival.promise)
         with gateway.capacity.holding_place(rules.agent, arrival.promise):
             if earlier:  # we may not have noticed yet that its caller has gone
-                await gateway.switchboard.end(earlier, "resumed")
+                await gateway.call_registry.end(earlier, "resumed")
             gateway.runtime.activate()
             thread = await rules.agent.thread(earlier.thread_id if earlier else thread_id)
             record = _new_record(gateway, grant, rules.agent, thread, arrival, earlier)
@@ -82,20 +82,20 @@ async def _prepare(
     current_call.set(record.id)
     if record.visitor:
         await _log_visit(gateway, record, agent)
-    logged = gateway.switchboard.log(record, thread)
+    logged = gateway.call_registry.log(record, thread)
     try:
         await asyncio.wait([logged], timeout=LOGGING_SECONDS)
         give_state(thread, grant.state, grant.id, is_resumption=record.is_resumption)
         failure = await _set_up(agent, thread)
     except BaseException:
-        gateway.switchboard.note_failure(record, logged)
+        gateway.call_registry.note_failure(record, logged)
         raise
 
     def open_call(link: Link) -> Call:
         engine = partial(gateway.engines.create, agent, thread, link.pace)
         call = Call(rules, session, thread, link, engine, record, gateway.settings)
         call.setup_failure = failure
-        gateway.switchboard.add(call, logged)
+        gateway.call_registry.add(call, logged)
         gateway.detached_calls.start(Monitor(call, gateway.settings).follow())
         return call
 
@@ -119,7 +119,7 @@ async def _call_to_resume(
         return None
     match = {"agent": agent.name, "resume_digest": digest_of(key)}
     for logged in await gateway.call_log.page(1, None, **match):
-        earlier = gateway.switchboard.latest(logged)
+        earlier = gateway.call_registry.latest(logged)
         if earlier.outcome in ("hung_up", "expired") or earlier.expires_at < time.time() + 1:
             raise ApiError("call_ended", "That call has ended.", "resume", 410)
         is_recent = not earlier.outcome or earlier.seen_at > time.time() - RESUME_SECONDS

@@ -13,15 +13,19 @@ from antiphon_pipeline.workload import LASTING_SECONDS
 from ..engines import Engines
 from ..keys import digest_of
 from ..limits import Limits, no_room
-from ..realtime.switchboard import Switchboard
+from ..realtime.call_registry import CallRegistry
 
 
 class Capacity:
     def __init__(
-        self, limits: Limits, switchboard: Switchboard, engines: Engines, scheduler: Scheduler
+        self, limits: Limits, call_registry: CallRegistry, engines: Engines, scheduler: Scheduler
     ) -> None:
         self.is_draining = False
-        self._limits, self._calls, self._released = limits, switchboard.calls, switchboard.released
+        self._limits, self._calls, self._released = (
+            limits,
+            call_registry.calls,
+            call_registry.released,
+        )
         self._engines, self._scheduler = engines, scheduler
         self._places_held: list[Agent | None] = []
         self._promises: dict[str, tuple[Agent | None, float]] = {}
@@ -70,7 +74,7 @@ class Capacity:
 
     @contextmanager
     def holding_place(self, agent: Agent | None, promise: str = "") -> Iterator[None]:
-        """For a call that the switchboard does not have."""
+        """For a call that the registry does not have."""
         self.withdraw(promise)
         self._places_held.append(agent)
         try:

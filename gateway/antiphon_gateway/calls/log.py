@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from antiphon_agents.storage.database import Database, insert_into
 
-from ..monitoring.notices import Notices
+from ..monitoring.webhooks import WebhookOutbox
 from ..tables import calls, recordings, replicas
 from .record import CallRecord, Outcome
 
@@ -20,13 +20,13 @@ IS_LIVE = calls.c.outcome.is_(None)
 
 
 class CallLog:
-    def __init__(self, database: Database, notices: Notices) -> None:
-        self.database, self._notices = database, notices
+    def __init__(self, database: Database, webhooks: WebhookOutbox) -> None:
+        self.database, self._webhooks = database, webhooks
 
     async def add(self, record: CallRecord, connection: AsyncConnection) -> None:
         insert = insert_into(connection, calls).on_conflict_do_nothing()
         await connection.execute(insert, asdict(record))
-        await self._notices.expect(connection, "call", record.id)
+        await self._webhooks.expect(connection, "call", record.id)
 
     async def update(self, record: CallRecord, parts: dict[int, bytes]) -> None:
         """With more of its recording. A call that has been deleted stays so."""

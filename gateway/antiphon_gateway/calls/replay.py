@@ -35,14 +35,14 @@ async def hold_with_replay(
     """For a call on a new thread. If it replays another call's items, it moves to that thread."""
     call.commands.find_replayed = partial(_call_with_item, gateway, call.agent.name)
     try:
-        await gateway.switchboard.hold(call, link.serve(call))
+        await gateway.call_registry.hold(call, link.serve(call))
     except Replay as replay:
         await gateway.eraser.discard_unused(call.thread.id)
-        await gateway.switchboard.end(replay.earlier, "resumed")
+        await gateway.call_registry.end(replay.earlier, "resumed")
         arrival = replace(arrival, thread_id=replay.earlier.thread_id)
         moved = (await admit(gateway, grant, asked, arrival))(link)
         moved.take_over(call, replay.event)
-        await gateway.switchboard.hold(moved, link.serve(moved))
+        await gateway.call_registry.hold(moved, link.serve(moved))
 
 
 async def _call_with_item(gateway: Gateway, agent: str, item_id: str) -> CallRecord | None:

@@ -11,7 +11,7 @@ from websockets import CloseCode, ConnectionClosed
 from websockets.asyncio.client import ClientConnection
 
 from antiphon_agents import AntiphonError
-from antiphon_pipeline.audio import Audio, Decoder, Encoder, Encoding
+from antiphon_pipeline.audio import AudioSegment, Decoder, Encoder, Encoding
 
 from ..errors import Json
 
@@ -56,7 +56,7 @@ class Caller:
         with suppress(ConnectionClosed):  # `until` reports it, with the reason
             await self._socket.send(json.dumps({"type": kind, **fields}))
 
-    async def append(self, audio: Audio) -> None:
+    async def append(self, audio: AudioSegment) -> None:
         data = base64.b64encode(self._encoder.encode(audio)).decode()
         await self.send("input_audio_buffer.append", audio=data)
 

@@ -26,7 +26,7 @@ Z_95 = 1.96
 
 
 @dataclass(frozen=True)
-class Score:
+class EvaluationScore:
     is_right: bool = False
     seconds: float = 0
     tokens: int = 0
@@ -35,7 +35,7 @@ class Score:
 async def evaluate(example: Inquiry, questions: Sequence[Question]) -> None:
     """Each question is asked like `example`. Nothing is recalled, and nothing learned."""
     await load_consultants(example.agent)
-    ways, rows, partial = WAYS[example.kind], list[Sequence[Score]](), 0
+    ways, rows, partial = WAYS[example.kind], list[Sequence[EvaluationScore]](), 0
     for number, question in enumerate(questions, 1):
         inquiry, result = replace(example, question=question.question), None
         try:
@@ -50,7 +50,7 @@ async def evaluate(example: Inquiry, questions: Sequence[Question]) -> None:
             rows.append(
                 _scores(question, result)
                 if isinstance(result, SymposiumResult)
-                else [Score()] * len(ways)
+                else [EvaluationScore()] * len(ways)
             )
         partial += not result or result.partial
         marks = ", ".join("right" if score.is_right else "wrong" for score in rows[-1])
@@ -59,18 +59,20 @@ async def evaluate(example: Inquiry, questions: Sequence[Question]) -> None:
     typer.echo(f"\nRuns that were partial or failed: {partial} of {len(rows)}.")
 
 
-async def _alone(inquiry: Inquiry, question: Question) -> Score:
+async def _alone(inquiry: Inquiry, question: Question) -> EvaluationScore:
     made = await ask_alone(inquiry.agent, question.question)
-    return Score(question.is_stated_in(made.text), made.seconds, made.usage.tokens)
+    return EvaluationScore(question.is_stated_in(made.text), made.seconds, made.usage.tokens)
 
 
-def _researched(question: Question, result: Result | None) -> Score:
+def _researched(question: Question, result: Result | None) -> EvaluationScore:
     if not isinstance(result, ResearchResult):
-        return Score()
-    return Score(question.is_stated_in(result.spoken), result.timings["total"], result.usage.tokens)
+        return EvaluationScore()
+    return EvaluationScore(
+        question.is_stated_in(result.spoken), result.timings["total"], result.usage.tokens
+    )
 
 
-def _scores(question: Question, result: SymposiumResult) -> list[Score]:
+def _scores(question: Question, result: SymposiumResult) -> list[EvaluationScore]:
     """The model is the first member alone, and the vote is among all first answers."""
     first = result.phases[0]
     alone, answers = first.contributions[0], first.texts.values()
@@ -78,13 +80,13 @@ def _scores(question: Question, result: SymposiumResult) -> list[Score]:
     elected = max(answers, key=lambda text: votes[question.read(text)])
     final = result.organizer_result.answer if result.organizer_result else result.final
     return [
-        Score(question.is_right(alone.text), alone.seconds, alone.usage.tokens),
-        Score(question.is_right(elected), first.seconds, first.usage.tokens),
-        Score(question.is_right(final), result.timings["total"], result.usage.tokens),
+        EvaluationScore(question.is_right(alone.text), alone.seconds, alone.usage.tokens),
+        EvaluationScore(question.is_right(elected), first.seconds, first.usage.tokens),
+        EvaluationScore(question.is_right(final), result.timings["total"], result.usage.tokens),
     ]
 
 
-def _table(ways: Sequence[str], rows: Sequence[Sequence[Score]]) -> str:
+def _table(ways: Sequence[str], rows: Sequence[Sequence[EvaluationScore]]) -> str:
     lines = [["", "Right", "95% interval", "Fixed", "Broken", "Seconds", "Tokens"], ["---"] * 7]
     for index, way in enumerate(ways):
         scores = [row[index] for row in rows]

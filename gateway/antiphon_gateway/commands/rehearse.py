@@ -13,10 +13,9 @@ from antiphon_agents import ConfigError
 from antiphon_agents.config.yaml_file import read_yaml
 from antiphon_agents.environment import user_path
 from antiphon_agents.errors import suggest
-from antiphon_pipeline.audio import Audio, Decoder, Encoding
+from antiphon_pipeline.audio import AudioSegment, Decoder, Encoding
 
 from ..errors import Json
-from .actor import Actor, Take, read_sound
 from .caller import CallEnded
 from .dialling import Dialler, dialler
 from .options import (
@@ -32,7 +31,8 @@ from .options import (
     errors_in_one_line,
     settings_of,
 )
-from .scenarios import Scenario, Scenarios, Step, words_of
+from .scenarios import Scenario, Scenarios, ScenarioStep, words_of
+from .scripted_caller import Observation, ScriptedCaller, read_sound
 from .terminal import printable
 
 
@@ -73,7 +73,7 @@ def _beside(file: Path, written: str) -> Path:
 async def _run_all(
     dialling: AbstractAsyncContextManager[Dialler],
     scenarios: dict[str, Scenario],
-    sounds: dict[str, Audio],
+    sounds: dict[str, AudioSegment],
 ) -> int:
     """How many failed. They run one at a time, so that each latency is that of a single call."""
     failed = 0
@@ -85,10 +85,12 @@ async def _run_all(
     return failed
 
 
-async def _run(line: Dialler, scenario: Scenario, sounds: dict[str, Audio]) -> bool:
-    steps, takes = scenario.steps, list[Take]()
+async def _run(line: Dialler, scenario: Scenario, sounds: dict[str, AudioSegment]) -> bool:
+    steps, takes = scenario.steps, list[Observation]()
     lines = [await _sound_of(step, scenario, line, sounds) for step in steps]
-    async with Actor(scenario.timeout).calling(line, scenario.agent, state=scenario.state) as actor:
+    async with ScriptedCaller(scenario.timeout).calling(
+        line, scenario.agent, state=scenario.state
+    ) as actor:
         try:
             await _perform(actor, steps, lines, takes)
         except CallEnded as ended:
@@ -104,8 +106,8 @@ async def _run(line: Dialler, scenario: Scenario, sounds: dict[str, Audio]) -> b
 
 
 async def _sound_of(
-    step: Step, scenario: Scenario, line: Dialler, sounds: dict[str, Audio]
-) -> Audio | None:
+    step: ScenarioStep, scenario: Scenario, line: Dialler, sounds: dict[str, AudioSegment]
+) -> AudioSegment | None:
     if not step.say:
         return sounds.get(step.play or "")
     wish = {"input": step.say, "voice": scenario.voice, "response_format": "pcm"}
@@ -115,11 +117,14 @@ async def _sound_of(
 
 
 async def _perform(
-    actor: Actor, steps: Sequence[Step], lines: Sequence[Audio | None], takes: list[Take]
+    actor: ScriptedCaller,
+    steps: Sequence[ScenarioStep],
+    lines: Sequence[AudioSegment | None],
+    takes: list[Observation],
 ) -> None:
     """A step with no line waits for the agent to speak. As the first, it is about the greeting."""
 
-    async def listen(before: Step | None, *, after_a_line: bool) -> None:
+    async def listen(before: ScenarioStep | None, *, after_a_line: bool) -> None:
         if before and before.interrupt_after is not None:
             await actor.hear_for(before.interrupt_after)
         else:
@@ -136,7 +141,7 @@ async def _perform(
         await listen(following, after_a_line=bool(step.line))
 
 
-def _by_take(transcript: Sequence[Json], takes: Sequence[Take]) -> list[list[Json]]:
+def _by_take(transcript: Sequence[Json], takes: Sequence[Observation]) -> list[list[Json]]:
     """A client never sees the agent's tool calls, so each goes with the message before it."""
     sorted_out, current = [list[Json]() for _ in takes], list[Json]()
     for message in transcript:
@@ -147,7 +152,7 @@ def _by_take(transcript: Sequence[Json], takes: Sequence[Take]) -> list[list[Jso
     return sorted_out
 
 
-def _report(step: Step, take: Take, messages: Sequence[Json]) -> bool:
+def _report(step: ScenarioStep, take: Observation, messages: Sequence[Json]) -> bool:
     faults = list(step.faults(take, messages))
     mark = typer.style("FAIL", fg="red") if faults else typer.style("ok  ", fg="green")
     latency = f" ({take.latency_ms} ms)" if step.line and take.latency_ms is not None else ""

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from antiphon_agents.config.entries import ONE_OR_MORE, Names
-from antiphon_agents.config.yaml_file import Data, Entry, Seconds
+from antiphon_agents.config.yaml_file import Data, Seconds, YamlEntry
 from antiphon_agents.knowledge.terms import has_phrase, words
 from antiphon_agents.option_types import Count
 
 from ..errors import Json
-from .actor import Take
+from .scripted_caller import Observation
 
 Filled = Annotated[str, Field(pattern=r"\S")]
 
@@ -34,7 +34,7 @@ def _by_name(given: Any) -> Any:
     return {name: arguments for each in mappings for name, arguments in each.items()}
 
 
-class Expectation(Entry):
+class Expectation(YamlEntry):
     heard: Phrases = []
     says: Phrases = []
     says_any: Phrases = []
@@ -44,7 +44,7 @@ class Expectation(Entry):
     within_ms: Count | None = None
     stops: bool = True
 
-    def faults(self, take: Take, messages: Sequence[Json]) -> Iterator[str]:
+    def faults(self, take: Observation, messages: Sequence[Json]) -> Iterator[str]:
         heard, said = words_of("user", messages), words_of("assistant", messages)
         calls = [message["toolCall"] for message in messages if "toolCall" in message]
         yield from (f"It did not hear {w!r}." for w in self.heard if not has_phrase(heard, w))
@@ -60,7 +60,7 @@ class Expectation(Entry):
             yield f"It did not begin to answer within {self.within_ms} ms."
 
 
-class Step(Entry):
+class ScenarioStep(YamlEntry):
     say: Filled | None = None
     play: Filled | None = None
     type: Filled | None = None
@@ -83,7 +83,7 @@ class Step(Entry):
             raise ValueError("`stops` is for a step with `interrupt_after`")
         return self
 
-    def faults(self, take: Take, messages: Sequence[Json]) -> Iterator[str]:
+    def faults(self, take: Observation, messages: Sequence[Json]) -> Iterator[str]:
         yield from take.errors
         if self.interrupt_after is not None:
             if not take.cut_in_on:
@@ -97,15 +97,15 @@ class Step(Entry):
         yield from self.expect.faults(take, messages)
 
 
-class Scenario(Entry):
-    steps: list[Step] = Field(min_length=1)
+class Scenario(YamlEntry):
+    steps: list[ScenarioStep] = Field(min_length=1)
     agent: str | None = None
     state: Data = {}
     voice: str | None = None
     timeout: Seconds = 30
 
 
-class Scenarios(Entry):
+class Scenarios(YamlEntry):
     scenarios: dict[str, Scenario] = Field(min_length=1)
     app: str | None = None
 

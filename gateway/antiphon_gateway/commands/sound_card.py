@@ -11,7 +11,7 @@ import numpy as np
 from antiphon_agents import ConfigError
 from antiphon_agents.errors import first_line
 from antiphon_agents.extras import import_extra
-from antiphon_pipeline.audio import Audio, Resampler
+from antiphon_pipeline.audio import AudioSegment, Resampler
 
 BLOCK_SECONDS = 0.02
 MOST_WAITING_BLOCKS = 500
@@ -28,7 +28,7 @@ class SoundCard:
                 kind: round(library.query_devices(device, kind)["default_samplerate"])
                 for kind, device in self._devices.items()
             }
-        self.heard: asyncio.Queue[Audio] = asyncio.Queue(MOST_WAITING_BLOCKS)
+        self.heard: asyncio.Queue[AudioSegment] = asyncio.Queue(MOST_WAITING_BLOCKS)
         self._resampler = Resampler(self._rates["output"])
         self._unplayed, self._lock = bytearray(), threading.Lock()
 
@@ -37,7 +37,7 @@ class SoundCard:
         loop = asyncio.get_running_loop()
 
         def capture(data: Any, *_: object) -> None:
-            audio = Audio(np.frombuffer(bytes(data), np.int16), self._rates["input"])
+            audio = AudioSegment(np.frombuffer(bytes(data), np.int16), self._rates["input"])
             loop.call_soon_threadsafe(self._keep, audio)
 
         with ExitStack() as streams:
@@ -50,7 +50,7 @@ class SoundCard:
                 )
             yield
 
-    def play(self, audio: Audio) -> None:
+    def play(self, audio: AudioSegment) -> None:
         data = self._resampler.feed(audio).samples.tobytes()
         with self._lock:
             self._unplayed += data
@@ -64,7 +64,7 @@ class SoundCard:
         size = {"samplerate": rate, "blocksize": round(rate * BLOCK_SECONDS)}
         return {"device": self._devices[kind], **plain, **size}
 
-    def _keep(self, audio: Audio) -> None:
+    def _keep(self, audio: AudioSegment) -> None:
         with suppress(asyncio.QueueFull):
             self.heard.put_nowait(audio)
 

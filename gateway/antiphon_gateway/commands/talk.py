@@ -8,11 +8,10 @@ from typing import Annotated
 import typer
 
 from antiphon_agents import AntiphonError, InputError
-from antiphon_pipeline.audio import Audio, join
+from antiphon_pipeline.audio import AudioSegment, join
 from antiphon_pipeline.sound_files import check_sound_name, save_sound
 
 from ..errors import Json
-from .actor import Actor, read_sound
 from .caller import RATE, CallEnded, Caller
 from .dialling import Dialler, dialler
 from .options import (
@@ -29,6 +28,7 @@ from .options import (
     errors_in_one_line,
     settings_of,
 )
+from .scripted_caller import ScriptedCaller, read_sound
 from .sound_card import SoundCard
 from .terminal import note, printable
 
@@ -76,11 +76,15 @@ def talk(
 
 
 async def _ask(
-    dialling: Dialling, agent: str | None, thread: str | None, question: Audio, out: Path | None
+    dialling: Dialling,
+    agent: str | None,
+    thread: str | None,
+    question: AudioSegment,
+    out: Path | None,
 ) -> None:
     async with (
         dialling as line,
-        Actor(PATIENCE_SECONDS).calling(line, agent, thread_id=thread) as actor,
+        ScriptedCaller(PATIENCE_SECONDS).calling(line, agent, thread_id=thread) as actor,
     ):
         if actor.caller.is_being_answered:
             await actor.hear_out(after_a_line=False)
@@ -95,7 +99,7 @@ async def _ask(
         raise AntiphonError(next(iter(take.errors), reason))
     if out:
         samples = join(chunk.samples for reply in take.answers for chunk in reply.sound)
-        await asyncio.to_thread(save_sound, Audio(samples, RATE), out)
+        await asyncio.to_thread(save_sound, AudioSegment(samples, RATE), out)
     note(f"To continue: --thread {actor.caller.thread_id}")
 
 
@@ -117,7 +121,9 @@ async def _converse(
         while True:
             audio = await card.heard.get()
             is_deaf = clock() < deaf_until
-            await caller.append(Audio.silence(audio.seconds, audio.rate) if is_deaf else audio)
+            await caller.append(
+                AudioSegment.silence(audio.seconds, audio.rate) if is_deaf else audio
+            )
 
     async with dialling as line, line.call(agent, listen, thread_id=thread) as caller:
         with card.running():

@@ -1,4 +1,4 @@
-"""`/mcp`, behind the API key. Its consultations take their turn at the gateway's desk."""
+"""`/mcp`, behind the API key. Its consultations take their turn in the gateway's queue."""
 
 import asyncio
 from importlib import import_module
@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from antiphon_agents import ModelError
 from antiphon_agents.consulting.consultation import Result
 from antiphon_agents.consulting.inquiry import Inquiry
-from antiphon_agents.symposium.proceedings import Notify
+from antiphon_agents.symposium.phase_runner import Notify
 
 from ..bodies import limited
 from ..gateway import Gateway
@@ -34,7 +34,7 @@ class McpEndpoint:
         tools = await asyncio.to_thread(import_module, f"{__package__}.tools")
         from mcp.server.transport_security import TransportSecuritySettings
 
-        agents = self._gateway.desk.agents
+        agents = self._gateway.consultation_service.agents
         by_ability = dict(sorted(agents.items(), key=lambda item: not item[1].consults))
         server = tools.create_server(by_ability, self._gateway.runtime, self._consult)
         any_host = TransportSecuritySettings(
@@ -46,8 +46,8 @@ class McpEndpoint:
             await asyncio.Event().wait()
 
     async def _consult(self, inquiry: Inquiry, notify: Notify) -> tuple[Result, str | None]:
-        desk = self._gateway.desk
-        ended = await desk.follow(await desk.start(inquiry), notify)
+        consultation_service = self._gateway.consultation_service
+        ended = await consultation_service.follow(await consultation_service.start(inquiry), notify)
         if not ended.result:
             raise ModelError(ended.error or "The consultation was cancelled.")
         return ended.result, ended.entry_id

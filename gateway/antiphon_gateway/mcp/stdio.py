@@ -1,4 +1,4 @@
-"""`antiphon mcp`. It has no desk, so that it can share a running gateway's database."""
+"""`antiphon mcp`. It has no queue, so that it can share a running gateway's database."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +8,7 @@ from antiphon_agents import Agent
 from antiphon_agents.consulting.consultation import Result
 from antiphon_agents.consulting.inquiry import Inquiry
 from antiphon_agents.runtime import Runtime
-from antiphon_agents.symposium.proceedings import Notify
+from antiphon_agents.symposium.phase_runner import Notify
 
 from .tools import create_server
 

@@ -20,7 +20,7 @@ from antiphon_agents.knowledge.export import Format, describe, export
 from antiphon_agents.knowledge.records import OPERATOR, Verdict
 from antiphon_agents.research.angles import Depth
 from antiphon_agents.runtime import Runtime
-from antiphon_agents.symposium.proceedings import Notify
+from antiphon_agents.symposium.phase_runner import Notify
 from antiphon_agents.symposium.records import Progress
 
 Consult = Callable[[Inquiry, Notify], Awaitable[tuple[Result, str | None]]]

@@ -11,7 +11,7 @@ from itertools import takewhile
 from antiphon_agents import Agent, Message, ToolResult
 from antiphon_agents.phone import digit_collector
 from antiphon_agents.tools.digit_use import may_collect_digits
-from antiphon_pipeline.audio import Audio
+from antiphon_pipeline.audio import AudioSegment
 
 from ..errors import ApiError, Json
 from ..realtime.call import Call
@@ -114,7 +114,9 @@ class PhoneCall:
         while True:
             audio = await self._line.inbox.get()
             is_muted = self._is_leaving or self._keypad.is_private
-            await self.call.hear(Audio.silence(audio.seconds, audio.rate) if is_muted else audio)
+            await self.call.hear(
+                AudioSegment.silence(audio.seconds, audio.rate) if is_muted else audio
+            )
 
     def _press(self, key: str) -> None:
         if not self._is_leaving:

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 from aiortp import PcmConcealer
 
-from antiphon_pipeline.audio import Audio
+from antiphon_pipeline.audio import AudioSegment
 
 FRAME_SECONDS = 0.02
 REORDER_SECONDS = 0.08
@@ -20,13 +20,13 @@ class JitterBuffer:
     def __init__(self, gap_seconds: float) -> None:
         """When nothing comes for `gap_seconds`, the caller is taken to be silent."""
         self._gap_seconds, self._clock = gap_seconds, asyncio.get_running_loop().time
-        self._waiting: dict[int, tuple[Audio, float]] = {}
+        self._waiting: dict[int, tuple[AudioSegment, float]] = {}
         """By their place in the stream, with the time at which each came."""
         self._next = self._end = 0
         self._highest_number: int | None = None
         self._has_come = asyncio.Event()
         self._heard_until, self._is_filling = self._clock(), False
-        self._last = Audio.silence(FRAME_SECONDS, 8000)
+        self._last = AudioSegment.silence(FRAME_SECONDS, 8000)
         self._concealer: PcmConcealer | None = None
 
     @property
@@ -37,7 +37,7 @@ class JitterBuffer:
         """The next number has nothing to do with the last."""
         self._highest_number = None
 
-    def put(self, audio: Audio, number: int | None = None) -> None:
+    def put(self, audio: AudioSegment, number: int | None = None) -> None:
         """`number` may wrap at 16 bits. Empty audio only takes up its number."""
         step = 1
         if number is not None and self._highest_number is not None:
@@ -50,7 +50,7 @@ class JitterBuffer:
                 self._end, self._highest_number = place + 1, number
             self._has_come.set()
 
-    async def get(self) -> Audio:
+    async def get(self) -> AudioSegment:
         while True:
             if found := self._waiting.pop(self._next, None):
                 self._next += 1
@@ -76,14 +76,14 @@ class JitterBuffer:
                 await self._has_come.wait()
         return self._has_come.is_set()
 
-    def _conceal(self) -> Audio:
+    def _conceal(self) -> AudioSegment:
         if not self._concealer:
             self._concealer = PcmConcealer(self._last.rate)
             self._concealer.update(self._last.samples.tobytes())
         made_up = self._concealer.conceal(len(self._last.samples))
-        return Audio(np.frombuffer(made_up, np.int16), self._last.rate)
+        return AudioSegment(np.frombuffer(made_up, np.int16), self._last.rate)
 
-    def _fill(self) -> Audio:
+    def _fill(self) -> AudioSegment:
         """Phones may send nothing in a pause, and a turn ends only on silence that is heard."""
         since, self._heard_until, self._is_filling = self._heard_until, self._clock(), True
-        return Audio.silence(self._heard_until - since, self._last.rate)
+        return AudioSegment.silence(self._heard_until - since, self._last.rate)

@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from antiphon_pipeline.audio import Audio, Decoder, Encoder, Encoding
+from antiphon_pipeline.audio import AudioSegment, Decoder, Encoder, Encoding
 from antiphon_pipeline.playout import Pace
 
 from .jitter import FRAME_SECONDS, JitterBuffer
@@ -38,14 +38,16 @@ class Line(ABC):
     def use(self, encoding: Encoding, rate: int | None = None) -> None:
         self.encoding = encoding
         self._encoder, self._decoder = Encoder(encoding, rate), Decoder(encoding, rate)
-        self._silent_frame = self._encoder.encode(Audio.silence(FRAME_SECONDS, self._decoder.rate))
+        self._silent_frame = self._encoder.encode(
+            AudioSegment.silence(FRAME_SECONDS, self._decoder.rate)
+        )
         self._unsent.clear()
 
     @abstractmethod
     async def run(self) -> None:
         """Carry the call until the far end has gone."""
 
-    def play(self, audio: Audio) -> None:
+    def play(self, audio: AudioSegment) -> None:
         self._unsent += self._encoder.encode(audio)
 
     def clear(self) -> None:

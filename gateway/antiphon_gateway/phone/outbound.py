@@ -13,9 +13,9 @@ from antiphon_agents.phone import plain_number
 from ..bodies import read_body
 from ..errors import ApiError, Json
 from ..realtime.shapes import Id, Shape
-from .exchange import Busy, Exchange, Visit
+from .router import Busy, PendingCall, PhoneRouter
 
-Dialler = Callable[[Visit], Awaitable[None]]
+Dialler = Callable[[PendingCall], Awaitable[None]]
 """Starts a call, and leaves it ringing."""
 
 NEEDS = {
@@ -44,27 +44,29 @@ class CallRequest(Shape):
     state: Json = {}
 
 
-def outbound_routes(exchange: Exchange, diallers: Callable[[], dict[str, Dialler]]) -> APIRouter:
-    router, gateway = APIRouter(), exchange.gateway
+def outbound_routes(
+    phone_router: PhoneRouter, diallers: Callable[[], dict[str, Dialler]]
+) -> APIRouter:
+    router, gateway = APIRouter(), phone_router.gateway
 
     @router.post("/api/v1/calls", status_code=202)
     async def call(request: Request) -> Json:
         operator = await gateway.auth.require(request, "dial")
         asked = await read_body(request, CallRequest)
-        _check_prefix(asked.to, exchange.settings.dial_prefixes)
+        _check_prefix(asked.to, phone_router.settings.dial_prefixes)
         agent = (await gateway.rules(operator, asked.agent)).agent
         via, dial = _choose(diallers(), asked.via)
         ours = asked.from_ or next(iter(agent.phone_numbers), "")
         state = asked.state | {"caller_number": asked.to, "agent_number": ours}
         greeting = (agent.greeting or "") if asked.greeting is None else asked.greeting
         thread_id = asked.thread_id or new_id("thread")
-        visit = Visit(agent.name, thread_id, state, greeting, asked.instructions)
-        await exchange.note_status(visit, "ringing")
+        visit = PendingCall(agent.name, thread_id, state, greeting, asked.instructions)
+        await phone_router.note_status(visit, "ringing")
         try:
             await dial(visit)
         except (Busy, ApiError) as error:
-            exchange.release(visit)
-            await exchange.note_status(visit, "failed")
+            phone_router.release(visit)
+            await phone_router.note_status(visit, "failed")
             if isinstance(error, Busy):
                 raise ApiError("lines_busy", str(error), status=503) from None
             raise

@@ -16,32 +16,34 @@ from .carriers.stream import stream_routes
 from .carriers.telnyx import Telnyx
 from .carriers.twilio import Twilio
 from .carriers.twilio_calls import TwilioCalls
-from .exchange import Exchange
 from .outbound import Dialler, outbound_routes
-from .sip.station import Station
+from .router import PhoneRouter
+from .sip.user_agent import UserAgent
 from .steps import Steps
 from .tickets import Tickets
 from .webhooks import webhook_routes
 
 
 class Phone:
-    def __init__(self, exchange: Exchange, database: Database) -> None:
-        self._exchange, self._settings = exchange, exchange.settings
+    def __init__(self, phone_router: PhoneRouter, database: Database) -> None:
+        self._phone_router, self._settings = phone_router, phone_router.settings
         self._settings.check_listeners()
         self.tickets = Tickets(database)
-        self._steps = Steps(exchange, self.tickets)
+        self._steps = Steps(phone_router, self.tickets)
         self.carriers = (twilio := Twilio()), Telnyx(), Plivo()
         self._twilio_calls = TwilioCalls(twilio, self._steps)
-        self.sip: Station | None = None
+        self.sip: UserAgent | None = None
         self.audiosocket: asyncio.Server | None = None
         self._socket_calls = Background()
 
     async def open(self) -> None:
         """SIP and AudioSocket listen only if they are configured."""
         if wanted := self._settings.sip_listen:
-            station = Station(self._exchange, wanted.host or self._settings.host, wanted.port)
-            await station.open()
-            self.sip = station
+            user_agent = UserAgent(
+                self._phone_router, wanted.host or self._settings.host, wanted.port
+            )
+            await user_agent.open()
+            self.sip = user_agent
         if wanted := self._settings.audiosocket_listen:
             host, setting = wanted.host or self._settings.host, "ANTIPHON_AUDIOSOCKET_LISTEN"
             listener = listen(host, wanted.port, setting)
@@ -55,14 +57,14 @@ class Phone:
             await self.sip.close()
 
     def routes(self) -> APIRouter:
-        router, dialplan = APIRouter(), Dialplan(self._exchange.gateway.auth)
+        router, dialplan = APIRouter(), Dialplan(self._phone_router.gateway.auth)
         for carrier in self.carriers:
             router.include_router(webhook_routes(carrier, self._steps))
             router.include_router(stream_routes(carrier, self._steps))
         router.include_router(webhook_routes(dialplan, self._steps))
         router.include_router(channel_routes(dialplan, self._steps))
         router.include_router(self._twilio_calls.routes())
-        router.include_router(outbound_routes(self._exchange, self._diallers))
+        router.include_router(outbound_routes(self._phone_router, self._diallers))
         return router
 
     def _diallers(self) -> dict[str, Dialler]:

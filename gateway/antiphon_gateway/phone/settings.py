@@ -13,7 +13,7 @@ from antiphon_agents.phone import SIP_ADDRESS, dial_target, plain_number
 from ..setting_types import Networks, PortRange
 
 
-class Endpoint(NamedTuple):
+class ListenAddress(NamedTuple):
     host: str | None
     """None is the one that HTTP listens on."""
     port: int
@@ -25,7 +25,7 @@ def _endpoint(value: Any) -> Any:
     host, _, port = str(value).strip().rpartition(":")
     if not (port.isdecimal() and int(port) < 2**16):
         raise ValueError("write a port, or an address and a port such as 0.0.0.0:5060")
-    return Endpoint(host.strip("[]") or None, int(port))
+    return ListenAddress(host.strip("[]") or None, int(port))
 
 
 def _prefixes(value: Any) -> Any:
@@ -57,7 +57,7 @@ def _trunk(value: Any) -> Any:
     return value
 
 
-Listen = Annotated[Endpoint | None, NoDecode, BeforeValidator(_endpoint)]
+Listen = Annotated[ListenAddress | None, NoDecode, BeforeValidator(_endpoint)]
 
 
 class PhoneSettings(pydantic.BaseModel):

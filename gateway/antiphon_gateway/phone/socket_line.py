@@ -8,7 +8,7 @@ from contextlib import suppress
 from fastapi import WebSocket
 from pydantic_core import to_json
 
-from antiphon_pipeline.audio import Audio
+from antiphon_pipeline.audio import AudioSegment
 from antiphon_pipeline.playout import Pace
 
 from ..errors import Json
@@ -56,7 +56,7 @@ class SocketLine(Line):
             async with asyncio.timeout(FAREWELL_SECONDS):
                 await self._socket.close()
 
-    def play(self, audio: Audio) -> None:
+    def play(self, audio: AudioSegment) -> None:
         """In whole frames, since some far ends drop the rest of a message."""
         super().play(audio)
         if frames := len(self._unsent) // len(self._silent_frame):

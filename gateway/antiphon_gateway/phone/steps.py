@@ -11,8 +11,8 @@ from dataclasses import asdict, dataclass, replace
 from antiphon_agents import StorageError
 
 from .call import transfer_failure
-from .exchange import Busy, Exchange, Visit
 from .line import Line, LineFault
+from .router import Busy, PendingCall, PhoneRouter
 from .socket_line import SocketLine
 from .tickets import Tickets
 
@@ -44,29 +44,29 @@ Step = Talk | Dial | HangUp
 
 @dataclass(frozen=True)
 class Stream:
-    visit: Visit
+    visit: PendingCall
     call_key: str | None = None
     """Under which its holder will ask for the next step, if it does."""
 
 
 class Steps:
-    def __init__(self, exchange: Exchange, tickets: Tickets) -> None:
-        self.exchange, self.tickets = exchange, tickets
+    def __init__(self, phone_router: PhoneRouter, tickets: Tickets) -> None:
+        self.phone_router, self.tickets = phone_router, tickets
 
-    async def answer(self, visit: Visit, call_key: str) -> Step:
+    async def answer(self, visit: PendingCall, call_key: str) -> Step:
         token, content = str(uuid.uuid4()), {"visit": asdict(visit), "call_key": call_key}
         try:
-            await self.exchange.reserve(visit, RESERVED_SECONDS)
+            await self.phone_router.reserve(visit, RESERVED_SECONDS)
             await self.tickets.leave(f"stream:{token}", content, STREAM_SECONDS)
         except Busy:
             return self.turn_away(is_ringing=not visit.note)
         except StorageError:
-            self.exchange.release(visit)
+            self.phone_router.release(visit)
             raise
         return Talk(token)
 
     def turn_away(self, *, is_ringing: bool) -> Step:
-        fallback = self.exchange.settings.fallback_number
+        fallback = self.phone_router.settings.fallback_number
         return Dial(fallback) if fallback else HangUp(is_busy=is_ringing)
 
     async def redeem(self, token: str) -> Stream | None:
@@ -75,18 +75,18 @@ class Steps:
         except StorageError as error:
             logger.error("A phone call cannot be taken. %s", error)
             return None
-        return Stream(Visit(**content["visit"]), content["call_key"]) if content else None
+        return Stream(PendingCall(**content["visit"]), content["call_key"]) if content else None
 
     async def is_waiting(self, token: str) -> bool:
         return bool(await self.tickets.read(f"stream:{token}"))
 
     async def withdraw(self, token: str) -> None:
         if stream := await self.redeem(token):
-            self.exchange.release(stream.visit)
+            self.phone_router.release(stream.visit)
 
     async def hold(self, stream: Stream, line: Line) -> None:
         """Raises Busy. Close the line only afterwards, since that brings the next question."""
-        async with self.exchange.admit(stream.visit, line) as hold:
+        async with self.phone_router.admit(stream.visit, line) as hold:
             await hold()
         if stream.call_key:
             content = {"visit": asdict(stream.visit), "target": line.transfer_target}
@@ -100,7 +100,7 @@ class Steps:
         except (LineFault, StorageError) as error:
             logger.warning("Ending a phone call: %s", error)
         finally:
-            self.exchange.release(stream.visit)
+            self.phone_router.release(stream.visit)
             await line.close()
 
     async def after_stream(self, call_key: str) -> Step:
@@ -118,5 +118,5 @@ class Steps:
             return HangUp()
         note = transfer_failure("no-answer" if status in ("noanswer", "timeout") else status)
         return await self.answer(
-            replace(Visit(**content["visit"]), state={}, greeting="", note=note), call_key
+            replace(PendingCall(**content["visit"]), state={}, greeting="", note=note), call_key
         )

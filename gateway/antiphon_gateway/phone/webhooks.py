@@ -80,7 +80,7 @@ def add_webhook(
 
     @router.post(f"/phone/{dialect.name}{path}")
     async def step(request: Request) -> Response:
-        webhook = await _read(request, dialect, path, steps.exchange.settings.public_url)
+        webhook = await _read(request, dialect, path, steps.phone_router.settings.public_url)
         signature = await dialect.verify(webhook)
         try:
             decided = await (decide_signed(webhook, signature) if signature else decide(webhook))
@@ -92,7 +92,7 @@ def add_webhook(
 
 def webhook_routes(dialect: Dialect, steps: Steps) -> APIRouter:
     async def answer(webhook: Webhook) -> Step:
-        visit = steps.exchange.visit(*dialect.numbers(webhook.form))
+        visit = steps.phone_router.visit(*dialect.numbers(webhook.form))
         return await steps.answer(visit, dialect.call_key(webhook))
 
     async def after_stream(webhook: Webhook) -> Step:

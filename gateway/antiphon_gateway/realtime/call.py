@@ -8,7 +8,7 @@ from typing import Any
 
 from antiphon_agents import Thread
 from antiphon_agents.tools.handoff import in_charge
-from antiphon_pipeline.audio import Audio
+from antiphon_pipeline.audio import AudioSegment
 from antiphon_pipeline.engine import Engine, Refused, Unavailable
 from antiphon_pipeline.events import Emit, Event, InReply, ReplyEnded
 from antiphon_pipeline.tasks import Tasks
@@ -17,9 +17,9 @@ from ..calls.record import CallRecord, Outcome
 from ..errors import ApiError, Json
 from ..limits import MEBIBYTE, Limits
 from . import client_events as client
-from .audience import Audience
 from .commands import Commands, Replay
 from .conversation import Conversation
+from .event_sender import EventSender
 from .link import Link, Recipient, error_event, server_event
 from .opening import SETUP_SECONDS
 from .reporter import Reporter
@@ -45,13 +45,13 @@ class Call:
     ) -> None:
         self.id, self.session_id, self.record = record.id, record.session_id, record
         self.agent, self.thread = rules.agent, thread
-        self.audience = Audience(link, thread, rules)
+        self.event_sender = EventSender(link, thread, rules)
         self.setup_failure: ApiError | None = None
         """With one, the call only apologises, and then ends with it."""
         self.has_begun, self.has_ended = asyncio.Event(), asyncio.Event()
         self._rules, self._link, self._limits = rules, link, limits
         self._throttle, conversation = Throttle(limits), Conversation(thread)
-        self._reporter = Reporter(session, conversation, self.audience)
+        self._reporter = Reporter(session, conversation, self.event_sender)
         self.engine = create_engine(self._report)
         self.commands = Commands(
             rules, record, link, self.engine, conversation, self._reporter, self._throttle
@@ -66,7 +66,7 @@ class Call:
     async def run(self, *pumps: Coroutine[Any, Any, None]) -> None:
         """Hold the call until it is hung up, or one of the transport's pumps ends."""
         if not self._replayed_event:
-            self.audience.send(self.created_event)
+            self.event_sender.send(self.created_event)
         self._reporter.send_ours(
             "call.started", call_id=self.id, recorded=bool(self.record.recorded_until)
         )
@@ -98,7 +98,7 @@ class Call:
             raise self._failure
         if record.outcome in ("hung_up", "resumed") or self.setup_failure:
             self._reporter.send_ours("call.ended", reason=record.outcome)
-        await self.audience.flush()
+        await self.event_sender.flush()
         if self._failure:
             raise self._failure
 
@@ -123,7 +123,7 @@ class Call:
     def created_event(self) -> Json:
         return server_event("session.created", session=self.commands.described_session)
 
-    async def hear(self, audio: Audio) -> None:
+    async def hear(self, audio: AudioSegment) -> None:
         with self._refusing(self._link):
             async with self._one_at_a_time:
                 if not self.setup_failure:

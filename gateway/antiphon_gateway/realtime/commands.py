@@ -7,7 +7,7 @@ from dataclasses import replace
 import pybase64
 
 from antiphon_agents import Message
-from antiphon_pipeline.audio import Audio, Decoder, Encoder
+from antiphon_pipeline.audio import AudioSegment, Decoder, Encoder
 from antiphon_pipeline.engine import Engine, Refused
 from antiphon_pipeline.events import Event, InputCommitted
 
@@ -46,7 +46,7 @@ class Commands:
         throttle: Throttle,
     ) -> None:
         self.opening = Opening(engine, conversation, reporter)
-        self.on_audio: Callable[[Audio], None] = lambda _: None
+        self.on_audio: Callable[[AudioSegment], None] = lambda _: None
         """Gets what the caller sends."""
         self.find_replayed: Callable[[str], Awaitable[CallRecord | None]] | None = None
         """Looks up the first of our own items that the client sends, while the thread is unused."""
@@ -81,7 +81,7 @@ class Commands:
         self._place(message, None)
         self._reporter.announce(message)
 
-    async def hear(self, audio: Audio) -> None:
+    async def hear(self, audio: AudioSegment) -> None:
         self._throttle.take_audio(audio.seconds)
         self.on_audio(audio)
         await self._engine.hear(audio)

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Request
 
 from antiphon_agents import Agent
 from antiphon_agents.upkeep import prepare
-from antiphon_pipeline.bridge.attendant import Attendant
 from antiphon_pipeline.bridge.connection import Lost
+from antiphon_pipeline.bridge.sideband import SidebandSession
 
 from ..bodies import read_body
 from ..errors import ApiError, Json
@@ -34,10 +34,10 @@ def direct_routes(gateway: Gateway) -> APIRouter:
     router = APIRouter(prefix="/v1/realtime")
     attended: set[str] = set()
 
-    async def attend(call_id: str, attendant: Attendant) -> None:
+    async def attend(call_id: str, sideband: SidebandSession) -> None:
         try:
             with gateway.capacity.holding_place(None):
-                await attendant.attend()
+                await sideband.attend()
         finally:
             attended.discard(call_id)
 
@@ -54,10 +54,10 @@ def direct_routes(gateway: Gateway) -> APIRouter:
         if call_id in attended:  # each tool would run twice
             raise ApiError("already_attached", "This call is attended already.", "call_id", 409)
         attended.add(call_id)
-        attendant = Attendant(agent, thread, gateway.engines.upstream, call_id)
-        gateway.detached_calls.start(attend(call_id, attendant))
+        sideband = SidebandSession(agent, thread, gateway.engines.upstream, call_id)
+        gateway.detached_calls.start(attend(call_id, sideband))
         try:
-            await attendant.attached
+            await sideband.attached
         except Lost as error:
             message = f"Upstream did not let us join the call: {error}."
             raise ApiError("upstream_unavailable", message, "call_id", 502) from None

@@ -4,7 +4,7 @@ import itertools
 from typing import Protocol
 
 from antiphon_agents.messages import new_id
-from antiphon_pipeline.audio import Audio
+from antiphon_pipeline.audio import AudioSegment
 from antiphon_pipeline.playout import Pace
 
 from ..errors import ApiError, Json
@@ -16,7 +16,7 @@ EVENT_IDS = map(f"{new_id('event')[:20]}{{:010x}}".format, itertools.count())
 class Speaker(Protocol):
     """A path for audio that is separate from the events."""
 
-    def play(self, audio: Audio) -> None: ...
+    def play(self, audio: AudioSegment) -> None: ...
 
     def clear(self) -> None: ...
 

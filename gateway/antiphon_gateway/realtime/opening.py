@@ -55,7 +55,7 @@ class Opening:
 
     def respond(self, options: ReplyOptions) -> None:
         """In place of the engine's `respond`, for a client's request."""
-        if self._was_asked or options.layer.is_aside:
+        if self._was_asked or options.overrides.is_aside:
             self._engine.respond(options)
             return
         self._was_asked, wants_opening = True, self._wants_opening(options)

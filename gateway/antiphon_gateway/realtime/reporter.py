@@ -11,9 +11,9 @@ from antiphon_pipeline import events
 from antiphon_pipeline.options import ReplyOptions
 
 from ..errors import ApiError
-from .audience import Audience
 from .consultation_events import consultation_event
 from .conversation import Conversation, as_item
+from .event_sender import EventSender
 from .link import error_event, server_event
 from .response import Response, ResponseRequest
 from .shapes import Session
@@ -22,7 +22,7 @@ TRANSCRIPTION = "conversation.item.input_audio_transcription"
 
 
 class Reporter:
-    def __init__(self, session: Session, conversation: Conversation, link: Audience) -> None:
+    def __init__(self, session: Session, conversation: Conversation, link: EventSender) -> None:
         self.session = session
         self.response: Response | None = None
         """The one that has the floor."""
@@ -108,7 +108,7 @@ class Reporter:
 
     def _begin_response(self, reply_id: str, options: ReplyOptions) -> None:
         request = self._request_of(options)
-        conversation = None if options.layer.is_aside else self._conversation
+        conversation = None if options.overrides.is_aside else self._conversation
         self._responses[reply_id] = Response(reply_id, request, conversation, self._link)
         if options.takes_floor:
             self.response, self.last_response_id = self._responses[reply_id], reply_id

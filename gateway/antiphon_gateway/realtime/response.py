@@ -6,13 +6,13 @@ import pybase64
 
 from antiphon_agents import Message
 from antiphon_pipeline import events
-from antiphon_pipeline.audio import Audio, Encoder
+from antiphon_pipeline.audio import AudioSegment, Encoder
 from antiphon_pipeline.events import Outcome
 from antiphon_pipeline.usage import SpeechUsage
 
 from ..errors import Json
-from .audience import Audience
 from .conversation import Conversation, as_item
+from .event_sender import EventSender
 from .link import server_event
 from .shapes import Session
 
@@ -39,7 +39,7 @@ class Response:
         reply_id: str,
         request: ResponseRequest,
         conversation: Conversation | None,
-        link: Audience,
+        link: EventSender,
     ) -> None:
         """With no conversation, it is out of band."""
         self.id = reply_id
@@ -64,7 +64,7 @@ class Response:
     def write(self, text: str) -> None:
         self._send_part(f"{self._text_event}.delta", delta=text)
 
-    def play(self, audio: Audio) -> None:
+    def play(self, audio: AudioSegment) -> None:
         if speaker := self._link.caller.speaker:
             if not self.is_sounding:
                 self._send("output_audio_buffer.started", response_id=self.id)

@@ -20,7 +20,7 @@ SHORTEST_RESUME_KEY = 20
 
 
 def realtime_routes(gateway: Gateway) -> APIRouter:
-    router, switchboard = APIRouter(prefix="/v1/realtime"), gateway.switchboard
+    router, call_registry = APIRouter(prefix="/v1/realtime"), gateway.call_registry
 
     @router.get("/ice_servers")
     async def list_ice_servers(request: Request, response: Response) -> Json:
@@ -42,7 +42,7 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
         except BaseException:
             await link.close()
             raise
-        gateway.detached_calls.start(switchboard.hold(call, link.serve(call)))
+        gateway.detached_calls.start(call_registry.hold(call, link.serve(call)))
         return Response(
             answer, 201, {"Location": f"{request.url.path}/{call.id}"}, "application/sdp"
         )
@@ -51,7 +51,7 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
     async def hang_up(request: Request, call_id: str) -> Response:
         await gateway.auth.require(request, "calls")
         await gateway.ready()
-        await switchboard.end(await switchboard.find(call_id), "hung_up")
+        await call_registry.end(await call_registry.find(call_id), "hung_up")
         return Response()
 
     @router.websocket("")
@@ -66,7 +66,7 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
             if (call_id := socket.query_params.get("call_id")) is not None:
                 grant.require("calls")
                 await gateway.ready()
-                await link.serve(await switchboard.sideband(call_id, link))
+                await link.serve(await call_registry.sideband(call_id, link))
             else:
                 await hold_call(link, grant, _from_query(socket), _arrival(socket, "websocket"))
         except (ApiError, AntiphonError) as error:
@@ -80,7 +80,7 @@ def realtime_routes(gateway: Gateway) -> APIRouter:
             or asked["antiphon"]["thread_id"]
             or arrival.resume_key
         ):
-            await switchboard.hold(call, link.serve(call))
+            await call_registry.hold(call, link.serve(call))
         else:
             await hold_with_replay(gateway, call, link, grant, asked, arrival)
 

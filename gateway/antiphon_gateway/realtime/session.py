@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from antiphon_agents import Agent, Message
-from antiphon_agents.briefing import Layer
+from antiphon_agents.briefing import SessionOverrides
 from antiphon_agents.models.base import ToolSpec
 from antiphon_agents.realtime.upstream import OPENAI_VOICES
 from antiphon_agents.tools.handoff import reachable
@@ -15,14 +15,14 @@ from ..errors import ApiError, Json, validate
 from .shapes import (
     SWITCHED_OFF_BY_NULL,
     NamedTool,
-    OperatorLayer,
+    OperatorOverrides,
     SemanticVad,
     ServerVad,
     Session,
     Transcription,
 )
 
-SET_BY_SERVER = ("id", "object", "expires_at", "operator_layer")
+SET_BY_SERVER = ("id", "object", "expires_at", "operator_overrides")
 
 
 def names_no_agent(model: str | None) -> bool:
@@ -63,7 +63,7 @@ class Rules:
         wanted = validate(Session, merged, where)
         self._check(session, wanted, where)
         settled: Json = {"model": self.agent.name}
-        settled |= self._layer(session, wanted, changes.keys(), where)
+        settled |= self._overrides(session, wanted, changes.keys(), where)
         if self.agent.voice:
             settled["audio"] = {"output": {"voice": self.default_voice}}
         return validate(Session, _merge(wanted.model_dump(), settled), where)
@@ -83,21 +83,23 @@ class Rules:
             return
         raise ApiError("invalid_value", message, param)
 
-    def _layer(self, session: Session, wanted: Session, named: Collection[str], where: str) -> Json:
+    def _overrides(
+        self, session: Session, wanted: Session, named: Collection[str], where: str
+    ) -> Json:
         """A client may always repeat what is there, as SDKs do with every update."""
         if wanted.instructions not in ("", session.instructions):
             self.require_layer(f"{where}.instructions")
         if {tool.name for tool in wanted.tools} - {tool.name for tool in session.tools}:
             self.require_layer(f"{where}.tools")
-        standing = session.operator_layer
+        standing = session.operator_overrides
         if self.is_operator:
-            fields = (name for name in OperatorLayer.model_fields if name in named)
+            fields = (name for name in OperatorOverrides.model_fields if name in named)
             standing = standing.model_copy(update={name: getattr(wanted, name) for name in fields})
         elif not self.may_add_layer:
             wanted = session
         tools = {tool.name: tool for tool in (*wanted.tools, *standing.tools)}
         return {
-            "operator_layer": standing,
+            "operator_overrides": standing,
             "instructions": wanted.instructions or standing.instructions,
             "tools": list(tools.values()),
         }
@@ -114,7 +116,7 @@ class Rules:
             raise refuse("antiphon.thread_id", "The thread of a call cannot change.")
         if not self.agent.voice:
             check_voice(wanted.audio.output.voice, self.voices, f"{where}.audio.output.voice")
-        choice, tools = wanted.tool_choice, (*wanted.tools, *session.operator_layer.tools)
+        choice, tools = wanted.tool_choice, (*wanted.tools, *session.operator_overrides.tools)
         if self.is_operator:
             tools = tuple(wanted.tools)
         if isinstance(choice, NamedTool) and choice.name not in {tool.name for tool in tools}:
@@ -170,8 +172,8 @@ def reply_options(
 ) -> ReplyOptions:
     tools = {t.name: ToolSpec(t.name, t.description, t.parameters) for t in session.tools}
     choice, limit = session.tool_choice, session.max_output_tokens
-    instructions = dict.fromkeys([session.operator_layer.instructions, session.instructions])
-    layer = Layer(
+    instructions = dict.fromkeys([session.operator_overrides.instructions, session.instructions])
+    overrides = SessionOverrides(
         "\n\n".join(filter(None, instructions)),
         tuple(tools.values()),
         tools[choice.name] if isinstance(choice, NamedTool) else choice,
@@ -181,7 +183,9 @@ def reply_options(
         rules.is_our_own,
     )
     output = session.audio.output
-    return ReplyOptions(layer, session.output_modalities == ["audio"], output.voice, output.speed)
+    return ReplyOptions(
+        overrides, session.output_modalities == ["audio"], output.voice, output.speed
+    )
 
 
 def _turn_detection(chosen: ServerVad | SemanticVad | None) -> TurnDetection | None:

@@ -148,7 +148,7 @@ class Additions(Shape):
     events: bool = False
 
 
-class OperatorLayer(Shape):
+class OperatorOverrides(Shape):
     """What the operator's side has set, by minting or with a key. A caller cannot take it away."""
 
     instructions: str = ""
@@ -171,7 +171,7 @@ class Session(Shape):
     include: Annotated[None, refused("log probabilities")] = None
     prompt: Annotated[None, refused("stored prompts")] = None
     antiphon: Additions = Additions()
-    operator_layer: OperatorLayer = Field(OperatorLayer(), exclude=True)
+    operator_overrides: OperatorOverrides = Field(OperatorOverrides(), exclude=True)
 
     @pydantic.field_validator("tools")
     @classmethod

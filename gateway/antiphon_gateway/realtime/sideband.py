@@ -14,7 +14,7 @@ MOST_SIDEBANDS = 8
 Pump = Coroutine[Any, Any, None]
 
 
-class Party(Protocol):
+class EventHandler(Protocol):
     """What a WebSocket is connected to: a call, or a sideband."""
 
     async def run(self, *pumps: Pump) -> None: ...
@@ -26,7 +26,7 @@ class Sideband:
     """It gets a call's events but not its audio, and can send whatever the caller can."""
 
     def __init__(self, call: Call, link: Recipient) -> None:
-        if len(call.audience.watchers) >= MOST_SIDEBANDS:
+        if len(call.event_sender.watchers) >= MOST_SIDEBANDS:
             message = f"A call takes at most {MOST_SIDEBANDS} sidebands."
             raise ApiError("rate_limit_exceeded", message, "call_id", 429)
         self._call, self._link = call, link
@@ -35,11 +35,11 @@ class Sideband:
         current_call.set(self._call.id)
         if self._call.has_begun.is_set():
             self._link.send(self._call.created_event)
-        self._call.audience.watchers.append(self._link)
+        self._call.event_sender.watchers.append(self._link)
         try:
             await until_one_ends(*pumps, self._call.has_ended.wait())
         finally:
-            self._call.audience.watchers.remove(self._link)
+            self._call.event_sender.watchers.remove(self._link)
 
     async def receive(self, text: str | bytes) -> None:
         await self._call.receive(text, self._link)

@@ -9,7 +9,7 @@ from aiortc import MediaStreamTrack, RTCRtpReceiver
 from aiortc.jitterbuffer import JitterBuffer
 from aiortc.mediastreams import MediaStreamError
 
-from antiphon_pipeline.audio import Audio, Resampler, Samples, join
+from antiphon_pipeline.audio import AudioSegment, Resampler, Samples, join
 
 RATE = 48_000
 PACKET_SAMPLES = 960
@@ -28,7 +28,7 @@ class SpeakerTrack(MediaStreamTrack):
         self._sent_samples = 0
         self._next_at = 0.0
 
-    def play(self, audio: Audio) -> None:
+    def play(self, audio: AudioSegment) -> None:
         self._unsent = join([self._unsent, self._resampler.feed(audio).samples])[-RATE:]
 
     def clear(self) -> None:
@@ -43,7 +43,7 @@ class SpeakerTrack(MediaStreamTrack):
             self._next_at = now
         await asyncio.sleep(self._next_at - now)
         self._next_at += PACKET_SAMPLES / RATE
-        frame = Audio(self._next_packet(), RATE).to_frame()
+        frame = AudioSegment(self._next_packet(), RATE).to_frame()
         frame.pts, frame.time_base = self._sent_samples, Fraction(1, RATE)
         self._sent_samples += PACKET_SAMPLES
         return frame
@@ -58,7 +58,7 @@ def hear_without_delay(receiver: RTCRtpReceiver) -> None:
     vars(receiver)["_RTCRtpReceiver__jitter_buffer"] = JitterBuffer(capacity=16, prefetch=0)
 
 
-def mono_audio(frame: av.AudioFrame) -> Audio:
+def mono_audio(frame: av.AudioFrame) -> AudioSegment:
     """From the interleaved 16-bit frames that aiortc decodes."""
     channels = frame.to_ndarray().reshape(frame.samples, -1)
-    return Audio(channels.mean(axis=1).astype(np.int16), frame.sample_rate)
+    return AudioSegment(channels.mean(axis=1).astype(np.int16), frame.sample_rate)

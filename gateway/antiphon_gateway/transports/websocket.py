@@ -13,7 +13,7 @@ from ..auth import bearer_token
 from ..errors import ApiError, Json
 from ..realtime.commands import Replay
 from ..realtime.link import error_event
-from ..realtime.sideband import Party
+from ..realtime.sideband import EventHandler
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ class WebSocketLink:
             self._outbox.put_nowait(text := to_json(event))
             self._backlog_bytes += len(text)
 
-    async def serve(self, call: Party) -> None:
+    async def serve(self, call: EventHandler) -> None:
         await self._accept()
         try:
             await call.run(self._read(call), self._write(), self._watch_backlog())
@@ -94,7 +94,7 @@ class WebSocketLink:
             self._is_accepted = True
             await self._socket.accept("realtime" if "realtime" in self._subprotocols else None)
 
-    async def _read(self, call: Party) -> None:
+    async def _read(self, call: EventHandler) -> None:
         while (message := await self._socket.receive())["type"] == "websocket.receive":
             text = message.get("text")
             await call.receive(message.get("bytes", b"") if text is None else text)

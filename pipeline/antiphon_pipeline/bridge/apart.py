@@ -2,13 +2,13 @@
 
 from antiphon_agents.realtime.upstream import Upstream
 
-from ..audio import Audio, Encoder, Encoding
+from ..audio import AudioSegment, Encoder, Encoding
 from . import session
 from .connection import open_connection, refusal
 from .inputs import send_audio, transcript_timeout
 
 
-async def transcribe_apart(upstream: Upstream, wanted: session.Flat, audio: Audio) -> str:
+async def transcribe_apart(upstream: Upstream, wanted: session.Flat, audio: AudioSegment) -> str:
     fields = {session.DETECTION: None, session.TRANSCRIPTION: wanted[session.TRANSCRIPTION]}
     async with open_connection(upstream, upstream.url) as connection:
         await session.begin_session(connection, upstream, fields)

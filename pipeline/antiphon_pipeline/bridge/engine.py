@@ -19,22 +19,22 @@ from antiphon_agents.realtime.wire import recent_history, with_results_cut
 from antiphon_agents.tool_calls import ToolRunner, client_tools
 from antiphon_agents.upkeep import prepare
 
-from ..audio import Audio
-from ..delivery import Delivery
+from ..audio import AudioSegment
+from ..base_engine import BaseEngine
 from ..engine import Unavailable
 from ..events import Emit, Failed, Outcome, TurnTimed
-from ..host import Host
-from ..options import CallOptions, Debt, ReplyOptions
+from ..options import CallOptions, PendingReply, ReplyOptions
 from ..output import Output
 from ..playout import Pace, Playout
+from ..speech_handle import SpeechHandle
 from . import session
 from .apart import transcribe_apart
 from .connection import Connection, Json, Lost, describe, open_connection
 from .inputs import Inputs
-from .mirror import Mirror
+from .item_sync import ItemSync
 from .outage import UNAVAILABLE, OutageApology
-from .relay import Bridging, Relay
-from .rounds import Round, Rounds
+from .reply import BridgeContext, BridgeReply
+from .responses import UpstreamResponse, UpstreamResponses
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ WATCH_SECONDS = 0.5
 HARMLESS_CODES = ("response_cancel_not_active", "session_expired")
 
 
-class Bridge(Host):
+class Bridge(BaseEngine):
     _carries_audio = True
 
     def __init__(
@@ -82,14 +82,14 @@ class Bridge(Host):
         self._sounding: ReplyOptions | None = None
         """Those of a reply under way, since upstream takes voice and speed by the session."""
         self._has_spoken = self._has_worked = False
-        self._mirror = Mirror(thread, self._send)
-        self._rounds = Rounds(self._send, self._take_unasked, self._setting.unreported)
+        self._item_sync = ItemSync(thread, self._send)
+        self._rounds = UpstreamResponses(self._send, self._take_unasked, self._context.unreported)
         self.inputs = Inputs(
-            thread, self._mirror, self._recordings, self._send, emit, self._note_turn
+            thread, self._item_sync, self._recordings, self._send, emit, self._note_turn
         )
-        self._next_replies: deque[Relay] = deque()
-        self._bridging = Bridging(
-            self._mirror,
+        self._next_replies: deque[BridgeReply] = deque()
+        self._bridge_context = BridgeContext(
+            self._item_sync,
             self._rounds,
             ToolRunner(agent, thread, in_call=True),
             self._request,
@@ -112,10 +112,10 @@ class Bridge(Host):
         return self.inputs.received_ms
 
     @property
-    def debt(self) -> Debt | None:
+    def pending_reply(self) -> PendingReply | None:
         """The reply that the caller is waiting for."""
-        other = Debt() if self._unanswered_since or self._thread.running_tools else None
-        return self.reply.debt if self.reply else self._lulls.debt or other
+        other = PendingReply() if self._unanswered_since or self._thread.running_tools else None
+        return self.reply.pending_reply if self.reply else self._speech_queue.pending_reply or other
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -137,7 +137,7 @@ class Bridge(Host):
         self.inputs.use(options.input_encoding, is_manual=not options.turn_detection)
         self._update_upstream()
 
-    async def hear(self, audio: Audio) -> None:
+    async def hear(self, audio: AudioSegment) -> None:
         self.inputs.hear(audio)
         if self.inputs.is_backed_up:
             await self._is_connected.wait()
@@ -150,7 +150,7 @@ class Bridge(Host):
     def clear_input(self) -> None:
         self.inputs.clear()
 
-    async def _transcribe(self, audio: Audio) -> str | None:
+    async def _transcribe(self, audio: AudioSegment) -> str | None:
         try:
             return await transcribe_apart(self._upstream, self._wanted_session, audio)
         except Lost as error:
@@ -164,7 +164,7 @@ class Bridge(Host):
     def remove(self, item_id: str) -> None:
         super().remove(item_id)
         self.inputs.forget(item_id)
-        self._mirror.delete(item_id)
+        self._item_sync.delete(item_id)
 
     # The connection
 
@@ -195,7 +195,7 @@ class Bridge(Host):
             keeps_breaking = self._attempts > 1 and not self._has_worked and bool(self.reply)
             if self._connection and not keeps_breaking:
                 silence, limit = 0, FIRST_APOLOGY_SECONDS
-            elif self._setting.playout.unheard_seconds or not (self.reply or self._answers_turns):
+            elif self._context.playout.unheard_seconds or not (self.reply or self._answers_turns):
                 silence = 0
             elif (silence := silence + WATCH_SECONDS) >= limit:
                 silence, limit = 0, NEXT_APOLOGY_SECONDS
@@ -212,7 +212,7 @@ class Bridge(Host):
             return None
         while self.reply:
             self.reply.end(Outcome.BROKEN_OFF)
-        self._release(apology := OutageApology(self._setting, options))
+        self._release(apology := OutageApology(self._context, options))
         return apology
 
     async def _hold_connection(self) -> None:
@@ -222,9 +222,11 @@ class Bridge(Host):
             begun = await session.begin_session(connection, self._upstream, self._session)
             self._connection, self._has_spoken = connection, False
             self.inputs.restore(recent_history(self.agent, self._thread))
-            self._mirror.show_notes(self.options.reply.layer.notes_for(self.agent))
+            self._item_sync.show_notes(self.options.reply.overrides.notes_for(self.agent))
             if self._unanswered_since and not self._next_replies:
-                self._lulls.debt = self._lulls.debt or Debt()
+                self._speech_queue.pending_reply = (
+                    self._speech_queue.pending_reply or PendingReply()
+                )
             self._update_upstream()
             self.inputs.go_live()
             await self._follow(connection, begun.get("expires_at"))
@@ -233,7 +235,7 @@ class Bridge(Host):
         watching = self._tasks.create_task(self._watch(connection, expires_at))
         self._rounds.go_live()
         self._is_connected.set()
-        self._lulls.watch()
+        self._speech_queue.watch()
         try:
             while True:
                 event = await connection.receive()
@@ -249,12 +251,14 @@ class Bridge(Host):
             self._rounds.lose_connection()
 
     async def _watch(self, connection: Connection, expires_at: float | None) -> None:
-        """End a connection that has gone silent, or in a lull one that is about to expire."""
+        """End a connection that has gone silent, or in a silence one that is about to expire."""
         while not self._rounds.fail_stalled(self.agent.model_timeout):
             self._chase_turn()
             is_old = expires_at and time.time() > expires_at - RENEW_BEFORE_SECONDS
-            is_lull = self.quiet.is_set() and self.inputs.transcribed.is_set() and not self.debt
-            if is_old and self._has_worked and is_lull:
+            is_idle = (
+                self.quiet.is_set() and self.inputs.transcribed.is_set() and not self.pending_reply
+            )
+            if is_old and self._has_worked and is_idle:
                 connection.drop("its session is about to expire")
                 return
             await asyncio.sleep(WATCH_SECONDS)
@@ -270,7 +274,7 @@ class Bridge(Host):
         if self.reply or not self.quiet.is_set():
             self._unanswered_since = self._clock()
         elif self._clock() - self._unanswered_since >= RESPONSE_SECONDS:
-            self._lulls.owe(Debt())
+            self._speech_queue.add(PendingReply())
 
     def _send(self, kind: str, **fields: Any) -> None:
         if self._connection:
@@ -293,8 +297,8 @@ class Bridge(Host):
         elif changes:
             self._session |= changes
             session.send_update(self._send, changes)
-        self._mirror.show_notes(self.options.reply.layer.notes_for(self.agent))
-        self._mirror.catch_up()
+        self._item_sync.show_notes(self.options.reply.overrides.notes_for(self.agent))
+        self._item_sync.catch_up()
 
     def _take(self, event: Json) -> None:
         kind = event["type"]
@@ -339,8 +343,8 @@ class Bridge(Host):
 
     def _report_transcription(self, cause: str) -> None:
         provider_errors.labels("transcription").inc()
-        setting = f"ANTIPHON_UPSTREAM_TRANSCRIBER is {self._upstream.transcriber}"
-        logger.error("Upstream did not transcribe (%s): %s", setting, cause)
+        context = f"ANTIPHON_UPSTREAM_TRANSCRIBER is {self._upstream.transcriber}"
+        logger.error("Upstream did not transcribe (%s): %s", context, cause)
 
     def _report_timing(self) -> None:
         """From the end of the turn, since only upstream knows when the caller fell silent."""
@@ -354,19 +358,21 @@ class Bridge(Host):
     def _answers_turns(self) -> bool:
         return bool((detection := self.options.turn_detection) and detection.create_response)
 
-    def _compose(self, options: ReplyOptions) -> Delivery:
-        return Relay(self._setting, self._bridging, options, None)
+    def _compose(self, options: ReplyOptions) -> SpeechHandle:
+        return BridgeReply(self._context, self._bridge_context, options, None)
 
-    def _recitation(self, text: str, options: ReplyOptions) -> Delivery:
-        return Relay(self._setting, self._bridging, options, text)
+    def _recitation(self, text: str, options: ReplyOptions) -> SpeechHandle:
+        return BridgeReply(self._context, self._bridge_context, options, text)
 
     def _note_turn(self) -> None:
         self._has_missed_words = False
-        self._lulls.note_input()
+        self._speech_queue.note_input()
 
-    def _take_unasked(self, begun: Round) -> None:
+    def _take_unasked(self, begun: UpstreamResponse) -> None:
         """Upstream is done with a reply long before the caller is, and may start on the next."""
-        self._next_replies.append(Relay(self._setting, self._bridging, self.options.reply, begun))
+        self._next_replies.append(
+            BridgeReply(self._context, self._bridge_context, self.options.reply, begun)
+        )
         if not self.reply:
             self._on_floor_free(Outcome.COMPLETED)
 
@@ -374,7 +380,7 @@ class Bridge(Host):
         if self._next_replies:
             self._answer(self._next_replies.popleft())
 
-    def _ended(self, reply: Delivery, outcome: Outcome) -> None:
+    def _ended(self, reply: SpeechHandle, outcome: Outcome) -> None:
         for output in (output for output in reply.outputs if output.was_cut):
             self._cut_upstream(output)
         if reply.options is self._sounding:
@@ -382,8 +388,8 @@ class Bridge(Host):
             self._update_upstream()
         super()._ended(reply, outcome)
 
-    def _answer(self, reply: Delivery) -> None:
-        if not reply.options.layer.is_aside:
+    def _answer(self, reply: SpeechHandle) -> None:
+        if not reply.options.overrides.is_aside:
             self._unanswered_since = None
         super()._answer(reply)
 
@@ -392,7 +398,7 @@ class Bridge(Host):
         self._cut_upstream(output)
 
     def _cut_upstream(self, output: Output) -> None:
-        self._mirror.cut(output.id, output.heard_seconds)
+        self._item_sync.cut(output.id, output.heard_seconds)
 
     def _request(self, options: ReplyOptions) -> Json | None:
         """Only what differs from the session. None until upstream has the items that it names."""
@@ -403,15 +409,15 @@ class Bridge(Host):
         self._update_upstream()
         fields = session.response_fields(self.agent, options)
         request = {key: value for key, value in fields.items() if self._session.get(key) != value}
-        if options.layer.is_aside:
+        if options.overrides.is_aside:
             request["conversation"] = "none"
         if options.history is not None:
-            history = with_results_cut(options.layer.history_for(self.agent, options.history))
-            request["input"] = [self._mirror.as_input(message) for message in history]
+            history = with_results_cut(options.overrides.history_for(self.agent, options.history))
+            request["input"] = [self._item_sync.as_input(message) for message in history]
         return request
 
     def _is_clients(self, call: ToolCall, options: ReplyOptions) -> bool:
-        return call.name in client_tools(self.agent, options.layer)
+        return call.name in client_tools(self.agent, options.overrides)
 
     async def _before_tools(self, calls: Sequence[ToolCall]) -> None:
         """One with side effects waits until the caller is unlikely to take their words back."""

@@ -15,14 +15,14 @@ from antiphon_agents import Message, Thread
 from antiphon_agents.messages import SPOKEN
 
 from .. import events
-from ..audio import Audio, Encoding
+from ..audio import AudioSegment, Encoding
 from ..engine import check_commit
 from ..events import Emit
 from ..recordings import Recordings
 from ..speech.base import TIMEOUT_PER_SECOND, TIMEOUT_SECONDS
 from .connection import Json, Send
-from .mirror import Mirror
-from .tape import Tape
+from .item_sync import ItemSync
+from .ring_buffer import EncodedRingBuffer
 
 KEPT_MS = 30_000
 MOST_KEPT_MS = 600_000
@@ -73,7 +73,7 @@ class Inputs:
     def __init__(
         self,
         thread: Thread,
-        mirror: Mirror,
+        item_sync: ItemSync,
         recordings: Recordings,
         send: Send,
         emit: Emit,
@@ -82,9 +82,9 @@ class Inputs:
         self.stopped_at = 0.0
         """When the last turn ended, in loop time."""
         self.quiet, self.transcribed = asyncio.Event(), asyncio.Event()
-        self._thread, self._mirror, self._recordings = thread, mirror, recordings
+        self._thread, self._item_sync, self._recordings = thread, item_sync, recordings
         self._send, self._emit, self._on_turn = send, emit, on_turn
-        self._tape, self._clock = Tape(), asyncio.get_running_loop().time
+        self._buffer, self._clock = EncodedRingBuffer(), asyncio.get_running_loop().time
         self._turns: dict[str, _Turn] = {}
         """Those whose words are not known yet."""
         self._asked_to_commit: deque[_Turn] = deque()
@@ -94,7 +94,7 @@ class Inputs:
 
     @property
     def received_ms(self) -> float:
-        return self._tape.end_ms
+        return self._buffer.end_ms
 
     @property
     def is_backed_up(self) -> bool:
@@ -106,10 +106,10 @@ class Inputs:
 
     def use(self, encoding: Encoding, *, is_manual: bool) -> None:
         self._is_manual = is_manual
-        self._tape.use(encoding)
+        self._buffer.use(encoding)
 
-    def hear(self, audio: Audio) -> None:
-        data = self._tape.add(audio)
+    def hear(self, audio: AudioSegment) -> None:
+        data = self._buffer.add(audio)
         if self._is_live:
             send_audio(self._send, data)
             self._sent_ms = self.received_ms
@@ -117,7 +117,7 @@ class Inputs:
         if self._is_manual:
             needed.append(self._taken_ms)
         keep_from = min([self._sent_ms - KEPT_MS, *needed])
-        self._tape.forget_before(max(keep_from, self._sent_ms - MOST_KEPT_MS))
+        self._buffer.forget_before(max(keep_from, self._sent_ms - MOST_KEPT_MS))
 
     def commit(self) -> None:
         check_commit(self.received_ms - self._taken_ms)
@@ -149,14 +149,14 @@ class Inputs:
     def restore(self, history: Sequence[Message]) -> None:
         """On a new connection, while it detects no turns. Turns without words go as audio."""
         self._offset_ms = 0
-        self._mirror.begin()
+        self._item_sync.begin()
         spoken = (turn.message for turn in self._turns.values() if turn.is_committed)
         for message in heapq.merge(history, spoken, key=lambda each: each.created_at):
             if turn := self._turns.get(message.id):
                 self._send_again(turn.start_ms, turn.end_ms or 0)
                 self._ask_to_commit(turn)
             else:
-                self._mirror.create(message)
+                self._item_sync.create(message)
 
     def go_live(self) -> None:
         self._offset_ms += self.received_ms
@@ -164,17 +164,17 @@ class Inputs:
         self._is_live, self._sent_ms = True, self.received_ms
 
     @property
-    def untaken_audio(self) -> Audio:
-        return self._tape.between(self._taken_ms, self.received_ms)
+    def untaken_audio(self) -> AudioSegment:
+        return self._buffer.between(self._taken_ms, self.received_ms)
 
     @property
-    def untranscribed(self) -> list[tuple[Message, Audio]]:
+    def untranscribed(self) -> list[tuple[Message, AudioSegment]]:
         turns = (turn for turn in self._turns.values() if turn.is_committed)
         return [(turn.message, audio) for turn in turns if (audio := self._recording(turn))]
 
     def take(self, event: Json) -> None:
         kind, theirs = event["type"].rpartition(".")[2], event.get("item_id", "")
-        turn = self._turns.get(self._mirror.ours(theirs) or "")
+        turn = self._turns.get(self._item_sync.ours(theirs) or "")
         match kind:
             case "speech_started":
                 self._start(theirs, event["audio_start_ms"] + self._offset_ms)
@@ -225,7 +225,7 @@ class Inputs:
         """A turn that is still open was cut by a lost connection, or proved to be a noise."""
         turn = self._open_turn or _Turn(at_ms)
         self._turns[turn.message.id] = turn
-        self._mirror.link(turn.message.id, theirs)
+        self._item_sync.link(turn.message.id, theirs)
         if not turn.is_announced:
             turn.start_ms, turn.end_ms, turn.is_announced = at_ms, None, True
             self._emit(events.SpeechStarted(turn.message.id, max(0, round(at_ms))))
@@ -238,13 +238,13 @@ class Inputs:
 
     def _take_commit(self, theirs: str, turn: _Turn | None) -> None:
         turn = turn or next(iter(self._asked_to_commit), None) or _Turn(self._taken_ms)
-        self._mirror.link(turn.message.id, theirs)
+        self._item_sync.link(turn.message.id, theirs)
         if turn in self._asked_to_commit:
             self._asked_to_commit.remove(turn)
         if not turn.is_committed:
             self._commit(turn, turn.end_ms or self.received_ms)
         elif turn.message.id not in self._turns:  # the client has deleted it meanwhile
-            self._mirror.delete(turn.message.id)
+            self._item_sync.delete(turn.message.id)
 
     def _commit(self, turn: _Turn, at_ms: float) -> None:
         self._stop(turn, at_ms)
@@ -267,11 +267,11 @@ class Inputs:
         self._send("input_audio_buffer.commit", event_id=turn.message.id)
 
     def _send_again(self, start_ms: float, end_ms: float) -> None:
-        send_audio(self._send, data := self._tape.bytes_between(start_ms, end_ms))
-        self._offset_ms -= len(data) / self._tape.bytes_per_ms
+        send_audio(self._send, data := self._buffer.bytes_between(start_ms, end_ms))
+        self._offset_ms -= len(data) / self._buffer.bytes_per_ms
 
-    def _recording(self, turn: _Turn) -> Audio | None:
-        audio = self._tape.between(turn.start_ms, turn.end_ms or 0)
+    def _recording(self, turn: _Turn) -> AudioSegment | None:
+        audio = self._buffer.between(turn.start_ms, turn.end_ms or 0)
         return audio if audio.seconds else None
 
     def _show_state(self) -> None:

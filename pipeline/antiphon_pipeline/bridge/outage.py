@@ -5,16 +5,16 @@ import asyncio
 from antiphon_agents.models.base import Usage
 
 from ..apology import built_in_apology
-from ..delivery import Delivery, Setting
 from ..events import Failed
 from ..options import ReplyOptions
+from ..speech_handle import ReplyContext, SpeechHandle
 
 UNAVAILABLE = "The upstream model is unavailable."
 
 
-class OutageApology(Delivery):
-    def __init__(self, setting: Setting, options: ReplyOptions) -> None:
-        super().__init__(setting, options)
+class OutageApology(SpeechHandle):
+    def __init__(self, context: ReplyContext, options: ReplyOptions) -> None:
+        super().__init__(context, options)
         self.has_ended = asyncio.Event()
         self._failure = Failed("model_failed", UNAVAILABLE)
 
@@ -27,5 +27,5 @@ class OutageApology(Delivery):
         self.has_ended.set()
 
     async def _deliver(self) -> None:
-        await self._apologize(*await built_in_apology(self._setting.speaker()))
+        await self._apologize(*await built_in_apology(self._context.speaker()))
         await self._finish()

@@ -32,7 +32,7 @@ def sound(agent: Agent, options: ReplyOptions) -> Flat:
 
 def response_fields(agent: Agent, options: ReplyOptions) -> Json:
     modalities = ["audio" if options.spoken else "text"]
-    return behaviour(agent, options.layer, spoken=options.spoken) | {
+    return behaviour(agent, options.overrides, spoken=options.spoken) | {
         "output_modalities": modalities
     }
 

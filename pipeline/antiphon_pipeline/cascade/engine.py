@@ -12,31 +12,31 @@ from antiphon_agents import Agent, Message, Thread
 from antiphon_agents.messages import LANGUAGE, SPOKEN
 from antiphon_agents.tool_loop import ToolLoop
 
-from ..audio import Audio
-from ..delivery import Delivery
+from ..audio import AudioSegment
+from ..base_engine import BaseEngine
 from ..events import Emit, InputCommitted, InputTranscribed, Outcome, TurnTimed
-from ..host import Host
-from ..options import CallOptions, Debt, ReplyOptions
+from ..options import CallOptions, PendingReply, ReplyOptions
 from ..playout import Pace, Playout
 from ..speech.base import Hints, Speech, Voice
 from ..speech.whole import pieces
+from ..speech_handle import SpeechHandle
 from .language import AUTO, voice_for
 from .listener import Heard, Listener
-from .reply import Reply, Voicing
-from .script import recite
-from .share import Share
-from .stopwatch import Stopwatch
+from .quota import InferenceQuota
+from .reply import CascadeContext, CascadeReply
+from .stage_timer import StageTimer
+from .text_aggregator import recite
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class _Draft:
-    reply: Reply
+    reply: CascadeReply
     history: tuple[Message, ...]
 
 
-class Cascade(Host):
+class Cascade(BaseEngine):
     def __init__(
         self,
         agent: Agent,
@@ -50,9 +50,9 @@ class Cascade(Host):
         may_speak = asyncio.Event()
         super().__init__(agent, thread, emit, Playout(pace, may_speak))
         self._speech, self._speculate = speech, speculate
-        self._share = Share(speech.load)
-        self._listener = Listener(speech, self._share, self, self._tasks, emit, may_speak)
-        self._voicing = Voicing(speech, self._share, self._listener, self._report_timing)
+        self._quota = InferenceQuota(speech.load)
+        self._listener = Listener(speech, self._quota, self, self._tasks, emit, may_speak)
+        self._cascade = CascadeContext(speech, self._quota, self._listener, self._report_timing)
         self._draft: _Draft | None = None
         self._discarded_drafts = 0
         self._later_items: deque[str] = deque()
@@ -60,7 +60,7 @@ class Cascade(Host):
         self._requests: dict[object, ReplyOptions] = {}
         """Replies that were asked for behind such input."""
         self._request_at_failure: object | None = None
-        self._listener.hearing.language = (
+        self._listener.recognizer.language = (
             thread.context.get("language") or self._voice(None).language
         )
         self.configure(self.options)
@@ -90,7 +90,7 @@ class Cascade(Host):
         self._give_hints()
         self._listener.configure(options.turn_detection)
 
-    async def hear(self, audio: Audio) -> None:
+    async def hear(self, audio: AudioSegment) -> None:
         await self._listener.hear(audio)
 
     async def commit_input(self) -> None:
@@ -140,14 +140,14 @@ class Cascade(Host):
         if not (options := self._requests.pop(key, None)):
             return
         if options.takes_floor and self.reply:
-            self._lulls.owe(Debt(options))
+            self._speech_queue.add(PendingReply(options))
         else:
             super().respond(options)
 
-    async def _transcribe(self, audio: Audio) -> str | None:
+    async def _transcribe(self, audio: AudioSegment) -> str | None:
         texts = []
         for piece in pieces(audio):
-            if (text := await self._listener.hearing.transcribe(piece)) is None:
+            if (text := await self._listener.recognizer.transcribe(piece)) is None:
                 return None
             texts.append(text)
         return " ".join(texts).strip()
@@ -160,19 +160,21 @@ class Cascade(Host):
         return bool(reply and reply.has_sounded and not (reply.output and reply.output.just_asked))
 
     def draft(self, heard: Heard) -> None:
-        if self._speculate and self._share.may_draft:
+        if self._speculate and self._quota.may_draft:
             history, message = tuple(self._thread.messages), self._as_message(heard)
-            reply = self._reply_to([*history, message], self.options.reply, heard.stopwatch)
+            reply = self._reply_to([*history, message], self.options.reply, heard.timer)
             self._draft = _Draft(reply, history)
 
     def drop_draft(self) -> None:
         if self._draft:
             self._draft.reply.discard()
-            self._setting.unreported.add(self._draft.reply.usage)
+            self._context.unreported.add(self._draft.reply.usage)
             self._draft = None
             self._discarded_drafts += 1
 
-    def take_turn(self, heard: Heard, audio: Audio, seconds: float, *, respond: bool) -> None:
+    def take_turn(
+        self, heard: Heard, audio: AudioSegment, seconds: float, *, respond: bool
+    ) -> None:
         draft, options, message = self._draft, self.options.reply, self._as_message(heard)
         before = next((each for each in self._later_items if self._thread.find(each)), None)
         is_current = (
@@ -182,10 +184,12 @@ class Cascade(Host):
         )
         has_failed, request = heard.text is None, self._floor_request
         self._thread.add(message, before=before)
-        self._lulls.note_input()
+        self._speech_queue.note_input()
         # One reply to several turns would be an answer to a part, if any of them failed.
         self._request_at_failure = request if has_failed else self._request_at_failure
-        is_pending = self._request_at_failure in self._requests or bool(self._lulls.debt)
+        is_pending = self._request_at_failure in self._requests or bool(
+            self._speech_queue.pending_reply
+        )
         self._has_missed_words = has_failed or (self._has_missed_words and is_pending)
         self._recordings.add(message.id, audio)
         self._emit(InputCommitted(message, before))
@@ -193,7 +197,7 @@ class Cascade(Host):
         if not respond or request:
             return
         if self.reply:
-            self._lulls.owe(Debt())
+            self._speech_queue.add(PendingReply())
         elif self._has_missed_words:
             super().respond(options)
         elif draft and is_current:
@@ -201,7 +205,7 @@ class Cascade(Host):
             self._answer(draft.reply)
         else:
             self.drop_draft()
-            self._answer(self._reply_to(self._thread.messages, options, heard.stopwatch))
+            self._answer(self._reply_to(self._thread.messages, options, heard.timer))
 
     # Language
 
@@ -209,7 +213,7 @@ class Cascade(Host):
         agent, options = self.agent, self.options
         pinned = agent.language if agent.language not in (None, AUTO) else options.language
         words = *agent.vocabulary, *options.vocabulary
-        self._listener.hearing.hints = Hints(words, pinned, prompt=options.transcription_prompt)
+        self._listener.recognizer.hints = Hints(words, pinned, prompt=options.transcription_prompt)
 
     def _voice(self, language: str | None) -> Voice:
         return voice_for(self.agent, self._speech, self.options.reply.voice, language)
@@ -217,7 +221,7 @@ class Cascade(Host):
     @property
     def _language(self) -> str | None:
         """The caller's, provided that we have a voice for it."""
-        heard = self._listener.hearing.language
+        heard = self._listener.recognizer.language
         return (self.options.reply.spoken and self._voice(heard).language) or heard
 
     def _as_message(self, heard: Heard) -> Message:
@@ -228,26 +232,26 @@ class Cascade(Host):
 
     def _tool_loop(self, options: ReplyOptions) -> ToolLoop:
         return ToolLoop(
-            self._first_agent, self._thread, options.layer, in_call=True, spoken=options.spoken
+            self._first_agent, self._thread, options.overrides, in_call=True, spoken=options.spoken
         )
 
-    def _compose(self, options: ReplyOptions) -> Reply:
+    def _compose(self, options: ReplyOptions) -> CascadeReply:
         history = self._thread.messages if options.history is None else options.history
         return self._reply_to(history, options)
 
     def _reply_to(
-        self, history: Sequence[Message], options: ReplyOptions, stopwatch: Stopwatch | None = None
-    ) -> Reply:
+        self, history: Sequence[Message], options: ReplyOptions, timer: StageTimer | None = None
+    ) -> CascadeReply:
         loop = self._tool_loop(options)
         steps, language = loop.run(history), self._language
-        return Reply(
-            self._setting, self._voicing, steps, options, stopwatch, language, lambda: loop.usage
+        return CascadeReply(
+            self._context, self._cascade, steps, options, timer, language, lambda: loop.usage
         )
 
-    def _recitation(self, text: str, options: ReplyOptions) -> Reply:
-        return Reply(self._setting, self._voicing, recite(text), options)
+    def _recitation(self, text: str, options: ReplyOptions) -> CascadeReply:
+        return CascadeReply(self._context, self._cascade, recite(text), options)
 
-    def _release(self, reply: Delivery) -> None:
+    def _release(self, reply: SpeechHandle) -> None:
         super()._release(reply)
         self._listener.set_replying(True)
 
@@ -255,10 +259,10 @@ class Cascade(Host):
         self._listener.set_replying(False)
         self._give_hints()
         if outcome is Outcome.COMPLETED:
-            self._share.forgive()
+            self._quota.reset()
 
-    def _report_timing(self, stopwatch: Stopwatch) -> None:
-        timing = TurnTimed(stopwatch.stages_ms, self._discarded_drafts)
+    def _report_timing(self, timer: StageTimer) -> None:
+        timing = TurnTimed(timer.stages_ms, self._discarded_drafts)
         self._discarded_drafts = 0
         stages = ", ".join(f"{stage} {ms}" for stage, ms in timing.stages_ms.items() if ms)
         logger.info(

@@ -14,7 +14,7 @@ from typing import Protocol
 import numpy as np
 
 from .. import turns
-from ..audio import Audio, Resampler, Samples, join
+from ..audio import AudioSegment, Resampler, Samples, join
 from ..echo import EchoGate
 from ..engine import SHORTEST_COMMIT_MS, check_commit
 from ..events import Emit, SpeechStarted, SpeechStopped
@@ -23,10 +23,10 @@ from ..output import REACTION_SECONDS
 from ..speech.base import FRAME_SAMPLES, RATE, Speech
 from ..tasks import Tasks
 from ..turns import Action, Signal, Verdict
-from .hearing import Hearing
-from .share import Share
-from .stopwatch import Stopwatch
-from .tape import Tape
+from .quota import InferenceQuota
+from .recognizer import Recognizer
+from .ring_buffer import AudioRingBuffer
+from .stage_timer import StageTimer
 from .transcript import Transcript, joined
 
 STALL_SECONDS = 0.7
@@ -46,7 +46,7 @@ class Heard:
     text: str | None
     """None if any part of the turn could not be transcribed."""
     item_id: str
-    stopwatch: Stopwatch
+    timer: StageTimer
 
 
 class Dialogue(Protocol):
@@ -61,27 +61,29 @@ class Dialogue(Protocol):
 
     def drop_draft(self) -> None: ...
 
-    def take_turn(self, heard: Heard, audio: Audio, seconds: float, *, respond: bool) -> None: ...
+    def take_turn(
+        self, heard: Heard, audio: AudioSegment, seconds: float, *, respond: bool
+    ) -> None: ...
 
 
 class Listener:
     def __init__(
         self,
         speech: Speech,
-        share: Share,
+        quota: InferenceQuota,
         dialogue: Dialogue,
         tasks: Tasks,
         emit: Emit,
         may_speak: asyncio.Event,
     ) -> None:
         """It keeps `may_speak` clear while the caller may be interrupting."""
-        self.hearing = Hearing(speech, share, emit)
+        self.recognizer = Recognizer(speech, quota, emit)
         self.echo = EchoGate()
         self.may_speak, self.settled, self.quiet = may_speak, asyncio.Event(), asyncio.Event()
         self._dialogue, self._tasks, self._emit = dialogue, tasks, emit
         self._loop = asyncio.get_running_loop()
-        self._detector, self._right_of_way = speech.new_detector(), speech.right_of_way
-        self._resampler, self._tape, self._unframed = Resampler(RATE), Tape(), join([])
+        self._detector, self._priority_gate = speech.new_detector(), speech.priority_gate
+        self._resampler, self._buffer, self._unframed = Resampler(RATE), AudioRingBuffer(), join([])
         self.received_ms = self._client_took_ms = 0.0
         self._last_sound_at = self._loudest = 0.0
         self._state = turns.State()
@@ -122,7 +124,7 @@ class Listener:
     def set_replying(self, active: bool) -> None:
         self._step(turns.Replying(active))
 
-    async def hear(self, audio: Audio) -> None:
+    async def hear(self, audio: AudioSegment) -> None:
         self.stop_watching()
         self.received_ms += audio.seconds * 1000
         for block in audio.chunks(BLOCK_SECONDS):
@@ -150,7 +152,7 @@ class Listener:
     def _is_blocked(self) -> bool:
         return self._is_held or self._state.needs_verdict
 
-    async def _hear_block(self, block: Audio) -> None:
+    async def _hear_block(self, block: AudioSegment) -> None:
         while len(self._backlog) > LONGEST_BACKLOG:
             self._has_room.clear()
             await self._has_room.wait()
@@ -159,7 +161,7 @@ class Listener:
         whole, self._unframed = np.split(samples, [len(samples) - len(samples) % FRAME_SAMPLES])
         if len(whole):
             frames = whole.reshape(-1, FRAME_SAMPLES)
-            waveforms = Audio(frames, RATE).waveform
+            waveforms = AudioSegment(frames, RATE).waveform
             probabilities = await self._detector.speech_probabilities(waveforms)
             for frame, waveform, probability in zip(frames, waveforms, probabilities, strict=True):
                 speech_like = probability > SPEECH_LIKE
@@ -171,10 +173,10 @@ class Listener:
                 )
 
     def _hear_frame(self, frame: Samples, probability: float, arrived_at: float) -> None:
-        self._tape.record(frame)
+        self._buffer.record(frame)
         self._frame_arrived_at = arrived_at
         if probability > SPEECH_LIKE:
-            level = float(Audio(frame, RATE).waveform.std())
+            level = float(AudioSegment(frame, RATE).waveform.std())
             self._loudest = max(self._loudest, level)
             if level >= self._loudest * AUDIBLE_SHARE:
                 self._last_sound_at = arrived_at
@@ -212,7 +214,7 @@ class Listener:
     def _show_state(self) -> None:
         state = self._state
         if state.turn:
-            self._right_of_way.claim()
+            self._priority_gate.claim()
         for flag, is_set in (
             (self.may_speak, not state.holds_reply),
             (self.settled, state.settled),
@@ -245,8 +247,8 @@ class Listener:
                 self._close(effect)
 
     async def _judge(self, pieces: list[asyncio.Task[str]], until: int) -> None:
-        stopwatch = Stopwatch(self._last_sound_at or self._loop.time())
-        stopwatch.lap("detection")
+        timer = StageTimer(self._last_sound_at or self._loop.time())
+        timer.lap("detection")
         asked_at = self._loop.time()
         text = await joined(pieces)
         if has_failed := self._transcript.has_failed:
@@ -256,12 +258,12 @@ class Listener:
             self._lost_until_ms = max(self._lost_until_ms, until + waited_ms)
             verdict = Verdict.UNSURE
         else:
-            audio = self._tape.between(self._transcript.start, until)
+            audio = self._buffer.between(self._transcript.start, until)
             over_reply = self._dialogue.expects_backchannels
             voiced_ms = self._state.turn.voiced_ms if self._state.turn else 0
-            verdict = await self.hearing.judge(text, audio, voiced_ms, over_reply=over_reply)
-        stopwatch.lap("transcription")
-        self._heard = Heard(None if has_failed else text, self._transcript.item_id, stopwatch)
+            verdict = await self.recognizer.judge(text, audio, voiced_ms, over_reply=over_reply)
+        timer.lap("transcription")
+        self._heard = Heard(None if has_failed else text, self._transcript.item_id, timer)
         self._judging = None
         self._step(turns.Judged(until, verdict))
         await self._catch_up()
@@ -271,9 +273,9 @@ class Listener:
         if close.announced:
             self._emit(SpeechStopped(transcript.item_id, now))
         if close.committed:
-            heard = self._heard or Heard("", transcript.item_id, Stopwatch(self._loop.time()))
+            heard = self._heard or Heard("", transcript.item_id, StageTimer(self._loop.time()))
             audio, seconds = (
-                self._tape.between(transcript.start, now),
+                self._buffer.between(transcript.start, now),
                 (now - transcript.start) / 1000,
             )
             if heard.text is None and close.respond:
@@ -292,4 +294,4 @@ class Listener:
         self._dialogue.drop_draft()
 
     def _new_transcript(self, start: int) -> Transcript:
-        return Transcript(start, self._tape, self.hearing.transcribe, self._tasks, self._emit)
+        return Transcript(start, self._buffer, self.recognizer.transcribe, self._tasks, self._emit)

@@ -12,18 +12,18 @@ from antiphon_agents.errors import first_line
 from antiphon_agents.models.base import Usage
 from antiphon_agents.tool_loop import ClientCall, Step
 
-from ..audio import Audio
-from ..delivery import Delivery, Setting
+from ..audio import AudioSegment
 from ..events import Failed
 from ..options import ReplyOptions
 from ..speakable import speakable
 from ..speech.base import Speech, Voice
+from ..speech_handle import ReplyContext, SpeechHandle
 from .language import voice_for
 from .listener import Listener
-from .script import EndOfOutput, Line, Say, Script
-from .share import Share
-from .stopwatch import Stage, Stopwatch
+from .quota import InferenceQuota
+from .stage_timer import Stage, StageTimer
 from .synthesis import apology_for, synthesize
+from .text_aggregator import EndOfOutput, Line, Say, TextAggregator
 
 AHEAD_SECONDS = 2.5
 """Synthesis stays this far ahead of playout, and no further, since it may never be heard."""
@@ -32,13 +32,13 @@ SAFETY_SECONDS = 2.5
 
 
 @dataclass(frozen=True)
-class Voicing:
+class CascadeContext:
     """What a reply asks of its cascade."""
 
     speech: Speech
-    share: Share
+    quota: InferenceQuota
     listener: Listener
-    on_first_sound: Callable[[Stopwatch], None]
+    on_first_sound: Callable[[StageTimer], None]
 
 
 @dataclass(frozen=True)
@@ -46,43 +46,43 @@ class _Apology:
     text: str
 
 
-class Reply(Delivery):
+class CascadeReply(SpeechHandle):
     def __init__(
         self,
-        setting: Setting,
-        voicing: Voicing,
+        context: ReplyContext,
+        cascade: CascadeContext,
         steps: AsyncGenerator[Step],
         options: ReplyOptions,
-        stopwatch: Stopwatch | None = None,
+        timer: StageTimer | None = None,
         language: str | None = None,
         usage: Callable[[], Usage] = Usage,
     ) -> None:
-        super().__init__(setting, options)
-        self._voicing, self._stopwatch, self._language = voicing, stopwatch, language
-        self._script = Script(setting.speaker, spoken=options.spoken, lap=self._lap)
-        self._voiced: asyncio.Queue[tuple[Line | _Apology, Audio | None]] = asyncio.Queue()
+        super().__init__(context, options)
+        self._cascade, self._timer, self._language = cascade, timer, language
+        self._aggregator = TextAggregator(context.speaker, spoken=options.spoken, lap=self._lap)
+        self._voiced: asyncio.Queue[tuple[Line | _Apology, AudioSegment | None]] = asyncio.Queue()
         self._unsent_seconds, self._model_usage = 0.0, usage
         self._lap("turn_wait")
-        self._writing = self._begin(self._script.write(steps, self._before_tool))
+        self._writing = self._begin(self._aggregator.write(steps, self._before_tool))
         self._begin(self._synthesize())
 
     @property
     def usage(self) -> Usage:
         usage = self._model_usage()
-        return replace(usage, hit_limit=usage.hit_limit or self._script.is_too_long)
+        return replace(usage, hit_limit=usage.hit_limit or self._aggregator.is_too_long)
 
     async def _before_tool(self, call: ToolCall) -> None:
         await self._released.wait()
-        tool, listener = self._setting.speaker().toolbox.get(call.name), self._voicing.listener
+        tool, listener = self._context.speaker().toolbox.get(call.name), self._cascade.listener
         gate = listener.settled if tool and tool.side_effects else listener.may_speak
         while not gate.is_set():
             await gate.wait()
         self._lap("turn_wait")
-        for output in self._script.outputs:
+        for output in self._aggregator.outputs:
             self._place(output)
 
     async def _synthesize(self) -> None:
-        while line := await self._script.lines.get():
+        while line := await self._aggregator.lines.get():
             try:
                 audio = await self._speak(line) if isinstance(line, Say) else None
             except Exception as error:
@@ -96,17 +96,17 @@ class Reply(Delivery):
         self._writing.cancel()
         failure = Failed("synthesis_failed", f"Synthesis failed: {first_line(error)}")
         self._voiced.put_nowait((failure, None))
-        if (agent := self._setting.speaker()).apology:
-            speech, has_stalled = self._voicing.speech, isinstance(error, TimeoutError)
+        if (agent := self._context.speaker()).apology:
+            speech, has_stalled = self._cascade.speech, isinstance(error, TimeoutError)
             text, audio = await apology_for(
                 agent, speech, self._voice(agent), has_stalled=has_stalled
             )
             self._voiced.put_nowait((_Apology(text), audio))
 
     def _voice(self, agent: Agent) -> Voice:
-        return voice_for(agent, self._voicing.speech, self.options.voice, self._language)
+        return voice_for(agent, self._cascade.speech, self.options.voice, self._language)
 
-    async def _speak(self, line: Say) -> Audio | None:
+    async def _speak(self, line: Say) -> AudioSegment | None:
         agent = line.output.speaker
         voice = self._voice(agent)
         words = self.options.spoken and speakable(line.text, voice.language, agent.pronunciations)
@@ -119,8 +119,8 @@ class Reply(Delivery):
         self._lap("phrase")
         due = asyncio.get_running_loop().time() + self._unsent_seconds - SAFETY_SECONDS
         if not (self.has_sounded or self._unsent_seconds):
-            due += self._voicing.share.penalty
-        audio = await synthesize(self._voicing.speech, voice, words, self.options.speed, due)
+            due += self._cascade.quota.penalty
+        audio = await synthesize(self._cascade.speech, voice, words, self.options.speed, due)
         self._lap("synthesis")
         self._unsent_seconds += audio.seconds
         return audio
@@ -143,17 +143,17 @@ class Reply(Delivery):
                 case None:
                     return await self._finish()
 
-    def _send(self, chunk: Audio) -> None:
+    def _send(self, chunk: AudioSegment) -> None:
         assert self.output
         is_first = not self.has_sounded
         super()._send(chunk)
         self._unsent_seconds -= chunk.seconds
-        self._voicing.listener.echo.note_output(chunk, asyncio.get_running_loop().time())
-        if self._stopwatch and is_first:
+        self._cascade.listener.echo.note_output(chunk, asyncio.get_running_loop().time())
+        if self._timer and is_first:
             self.output.follows_turn = True
-            self._stopwatch.lap("turn_wait")
-            self._voicing.on_first_sound(self._stopwatch)
+            self._timer.lap("turn_wait")
+            self._cascade.on_first_sound(self._timer)
 
     def _lap(self, stage: Stage) -> None:
-        if self._stopwatch and not self._unsent_seconds and not self.has_sounded:
-            self._stopwatch.lap(stage)
+        if self._timer and not self._unsent_seconds and not self.has_sounded:
+            self._timer.lap(stage)

@@ -9,7 +9,7 @@ from antiphon_agents.errors import first_line
 from antiphon_agents.metrics import provider_errors
 
 from ..apology import built_in_apology
-from ..audio import Audio
+from ..audio import AudioSegment
 from ..output import CHARACTERS_PER_SECOND
 from ..speakable import speakable
 from ..speech.base import ANY_LANGUAGE, Speech, Voice
@@ -18,7 +18,9 @@ from ..stalls import stall_timeout
 logger = logging.getLogger(__name__)
 
 
-async def synthesize(speech: Speech, voice: Voice, words: str, speed: float, due: float) -> Audio:
+async def synthesize(
+    speech: Speech, voice: Voice, words: str, speed: float, due: float
+) -> AudioSegment:
     """Raises TimeoutError if the voice stalls."""
     try:
         async with stall_timeout(speech.timeout(len(words) / CHARACTERS_PER_SECOND)):
@@ -34,7 +36,7 @@ async def synthesize(speech: Speech, voice: Voice, words: str, speed: float, due
 
 async def apology_for(
     agent: Agent, speech: Speech, failed: Voice, *, has_stalled: bool
-) -> tuple[str, Audio]:
+) -> tuple[str, AudioSegment]:
     """The words and their sound. The caller does not wait for a stalled voice a second time."""
     if kept := speech.apologies.get((failed.name, agent.apology)):
         return agent.apology, kept

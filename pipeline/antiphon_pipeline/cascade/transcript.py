@@ -6,10 +6,10 @@ from typing import Any
 
 from antiphon_agents.messages import new_id
 
-from ..audio import Audio
+from ..audio import AudioSegment
 from ..events import Emit, InputText
 from ..tasks import Tasks
-from .tape import Tape
+from .ring_buffer import AudioRingBuffer
 
 PIECE_MS = 5000
 """A pause after this much speech closes a piece."""
@@ -18,18 +18,18 @@ LONG_PAUSE_MS = 3000
 PRE_ROLL_MS = 320
 CUT_SEARCH_MS = 2000
 
-Transcribe = Callable[[Audio], Coroutine[Any, Any, str | None]]
+Transcribe = Callable[[AudioSegment], Coroutine[Any, Any, str | None]]
 
 
 class Transcript:
     def __init__(
-        self, start: int, tape: Tape, transcribe: Transcribe, tasks: Tasks, emit: Emit
+        self, start: int, buffer: AudioRingBuffer, transcribe: Transcribe, tasks: Tasks, emit: Emit
     ) -> None:
         self.item_id = new_id("item")
         self.start = start
         self.has_failed = False
         """Some of the words are lost, so none are used and no more are asked for."""
-        self._tape, self._transcribe, self._tasks, self._emit = tape, transcribe, tasks, emit
+        self._buffer, self._transcribe, self._tasks, self._emit = buffer, transcribe, tasks, emit
         self._pieces: list[asyncio.Task[str]] = []
         self._tail: asyncio.Task[str] | None = None
         self._tail_start = self._tail_end = start
@@ -51,7 +51,7 @@ class Transcript:
     def keep_up(self, now: int) -> None:
         """Cut unbroken speech, since the transcriber takes only so much at a time."""
         if now - self._tail_start >= LONGEST_PIECE_MS:
-            cut = self._tape.quietest_moment(now - CUT_SEARCH_MS, now)
+            cut = self._buffer.quietest_moment(now - CUT_SEARCH_MS, now)
             self._keep(self._begin(cut), next_start=cut)
 
     def close(self) -> None:
@@ -60,10 +60,10 @@ class Transcript:
             piece.cancel()
 
     def _begin(self, until: int) -> asyncio.Task[str]:
-        audio = self._tape.between(self._tail_start, until)
+        audio = self._buffer.between(self._tail_start, until)
         return self._tasks.create_task(self._words_in(audio))
 
-    async def _words_in(self, audio: Audio) -> str:
+    async def _words_in(self, audio: AudioSegment) -> str:
         text = None if self.has_failed else await self._transcribe(audio)
         self.has_failed |= text is None
         return text or ""

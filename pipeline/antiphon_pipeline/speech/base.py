@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ..audio import Audio, Waveform
-from .right_of_way import RightOfWay
+from ..audio import AudioSegment, Waveform
+from .priority_gate import PriorityGate
 
 RATE = 16_000
 FRAME_SAMPLES = 512
@@ -49,19 +49,19 @@ class Words:
 class Transcriber(Protocol):
     is_multilingual: bool
 
-    async def transcribe(self, audio: Audio, hints: Hints, due: float) -> Words:
+    async def transcribe(self, audio: AudioSegment, hints: Hints, due: float) -> Words:
         """The words in audio at RATE. Empty if there are none."""
 
 
 class TurnModel(Protocol):
-    async def sounds_finished(self, audio: Audio, due: float) -> bool: ...
+    async def sounds_finished(self, audio: AudioSegment, due: float) -> bool: ...
 
 
 class Voice(Protocol):
     name: str
     language: str
 
-    async def synthesize(self, text: str, speed: float, due: float) -> Audio: ...
+    async def synthesize(self, text: str, speed: float, due: float) -> AudioSegment: ...
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,9 @@ class Speech:
     turn_model: TurnModel | None = None
     load: Callable[[], float] = lambda: 0.0
     """How busy inference is, from 0 to 1."""
-    right_of_way: RightOfWay = field(default_factory=RightOfWay)
+    priority_gate: PriorityGate = field(default_factory=PriorityGate)
     timeout_seconds: float = TIMEOUT_SECONDS
-    apologies: Mapping[tuple[str, str], Audio] = field(default_factory=dict)
+    apologies: Mapping[tuple[str, str], AudioSegment] = field(default_factory=dict)
     """By a voice's name and the words. They are synthesized ahead, for when the voice fails."""
 
     def timeout(self, speech_seconds: float) -> float:

@@ -13,7 +13,7 @@ from antiphon_agents.errors import first_line
 from antiphon_agents.realtime.hints import HintStyle, hint_fields, hint_style
 from antiphon_agents.transcription import decode_sound
 
-from ..audio import Audio
+from ..audio import AudioSegment
 from .base import ANY_LANGUAGE, DUE_HEADER, OUTPUT_RATE, Hints, Words
 
 SHORTEST_UPLOAD_SECONDS = 0.2
@@ -34,7 +34,7 @@ class HostedTranscriber:
     def __init__(self, client: openai.AsyncOpenAI, model: str, style: HintStyle | None) -> None:
         self._client, self._model, self._style = client, model, style or hint_style(model)
 
-    async def transcribe(self, audio: Audio, hints: Hints, due: float) -> Words:
+    async def transcribe(self, audio: AudioSegment, hints: Hints, due: float) -> Words:
         language = None if hints.may_differ else hints.language
         with _as_model_errors(self._model):
             heard = await self._client.audio.transcriptions.create(
@@ -53,7 +53,7 @@ class HostedVoice:
         self.name = voice
         self._client, self._model = client, model
 
-    async def synthesize(self, text: str, speed: float, due: float) -> Audio:
+    async def synthesize(self, text: str, speed: float, due: float) -> AudioSegment:
         """As WAV, since servers differ in the rate of their bare PCM."""
         with _as_model_errors(self._model):
             spoken = await self._client.audio.speech.create(
@@ -65,19 +65,19 @@ class HostedVoice:
                 extra_headers=_urgency(due),
             )
             waveform = await asyncio.to_thread(decode_sound, spoken.content, OUTPUT_RATE)
-        return Audio.from_waveform(waveform, OUTPUT_RATE)
+        return AudioSegment.from_waveform(waveform, OUTPUT_RATE)
 
 
 def _urgency(due: float) -> dict[str, str]:
     return {DUE_HEADER: f"{due - asyncio.get_running_loop().time():.3f}"}
 
 
-def _as_wav(audio: Audio) -> bytes:
+def _as_wav(audio: AudioSegment) -> bytes:
     with wave.open(file := io.BytesIO(), "wb") as writer:
         writer.setparams((1, 2, audio.rate, 0, "NONE", ""))
         writer.writeframes(audio.samples.tobytes())
         missing = max(0, SHORTEST_UPLOAD_SECONDS - audio.seconds)
-        writer.writeframes(Audio.silence(missing, audio.rate).samples.tobytes())
+        writer.writeframes(AudioSegment.silence(missing, audio.rate).samples.tobytes())
     return file.getvalue()
 
 

@@ -14,7 +14,7 @@ from antiphon_agents.realtime.hints import HintStyle
 from antiphon_agents.realtime.upstream import DEFAULT_TRANSCRIBER
 from antiphon_agents.transcription import DEFAULT_WHISPER, MULTILINGUAL_WHISPER
 
-from ..audio import Audio
+from ..audio import AudioSegment
 from ..scheduler import Scheduler
 from ..speakable import speakable
 from .base import (
@@ -57,7 +57,7 @@ class SpeechChoice:
 async def load_speech(choice: SpeechChoice, scheduler: Scheduler) -> Speech:
     speech = await anyio.to_thread.run_sync(_load, choice, scheduler, abandon_on_cancel=True)
     await speech.new_detector().speech_probabilities(np.zeros((1, FRAME_SAMPLES), np.float32))
-    sample = Audio(np.zeros(RATE, np.int16), RATE)
+    sample = AudioSegment(np.zeros(RATE, np.int16), RATE)
     for voice in set(speech.voices.values()):
         sample = await voice.synthesize(WARM_UP, speed=1, due=0)
     await speech.transcriber.transcribe(sample.resampled(RATE), Hints(), due=0)

@@ -14,7 +14,7 @@ from antiphon_agents.models.onnx import open_session
 from antiphon_agents.weights import read_json
 
 from .. import speakable
-from ..audio import Audio
+from ..audio import AudioSegment
 from ..scheduler import Scheduler
 from .base import OUTPUT_RATE
 
@@ -40,10 +40,10 @@ class PiperVoice:
         self._voice = piper.PiperVoice(session, config)
         self._scheduler = scheduler
 
-    async def synthesize(self, text: str, speed: float, due: float) -> Audio:
+    async def synthesize(self, text: str, speed: float, due: float) -> AudioSegment:
         return await self._scheduler.run(lambda _: self._synthesize(text, speed), due)
 
-    def _synthesize(self, text: str, speed: float) -> Audio:
+    def _synthesize(self, text: str, speed: float) -> AudioSegment:
         config = self._voice.config
         text = for_espeak(text, self.language)
         settings = piper.SynthesisConfig(length_scale=config.length_scale / speed, volume=VOLUME)
@@ -52,7 +52,9 @@ class PiperVoice:
             sentences.append(np.zeros(int(SENTENCE_PAUSE_SECONDS / speed * config.sample_rate)))
         waveform = np.concatenate([[], *sentences]).astype(np.float32)
         onset = np.argmax(np.abs(waveform) > AUDIBLE) if len(waveform) else 0
-        return Audio.from_waveform(waveform[onset:], config.sample_rate).resampled(OUTPUT_RATE)
+        return AudioSegment.from_waveform(waveform[onset:], config.sample_rate).resampled(
+            OUTPUT_RATE
+        )
 
 
 def for_espeak(text: str, language: str) -> str:

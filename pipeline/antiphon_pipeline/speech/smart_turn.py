@@ -10,7 +10,7 @@ from antiphon_agents import model_cache
 from antiphon_agents.environment import user_path
 from antiphon_agents.models.onnx import open_session
 
-from ..audio import Audio
+from ..audio import AudioSegment
 from ..scheduler import Scheduler
 from .base import RATE
 
@@ -25,10 +25,10 @@ class SmartTurn:
         self._extract = FeatureExtractor()
         self._scheduler = scheduler
 
-    async def sounds_finished(self, audio: Audio, due: float) -> bool:
+    async def sounds_finished(self, audio: AudioSegment, due: float) -> bool:
         return await self._scheduler.run(lambda _: self._probability(audio) > 0.5, due)
 
-    def _probability(self, audio: Audio) -> float:
+    def _probability(self, audio: AudioSegment) -> float:
         window = np.pad(audio.waveform, (WINDOW_SAMPLES, 0))[-WINDOW_SAMPLES:]
         window = (window - window.mean()) / np.sqrt(window.var() + 1e-7)
         features = self._extract(window, padding=0)[None]

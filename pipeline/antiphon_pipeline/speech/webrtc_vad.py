@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import webrtcvad
 
-from ..audio import Audio, Waveform
+from ..audio import AudioSegment, Waveform
 from .base import RATE
 
 STRICTEST = 3
@@ -16,5 +16,5 @@ class WebRtcDetector:
         self._vad = webrtcvad.Vad(STRICTEST)
 
     async def speech_probabilities(self, frames: Waveform) -> Sequence[float]:
-        rows = Audio.from_waveform(frames[:, :LONGEST_FRAME_SAMPLES], RATE).samples
+        rows = AudioSegment.from_waveform(frames[:, :LONGEST_FRAME_SAMPLES], RATE).samples
         return [float(self._vad.is_speech(row.tobytes(), RATE)) for row in rows]

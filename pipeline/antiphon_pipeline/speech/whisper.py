@@ -22,7 +22,7 @@ from antiphon_agents.errors import ConfigError, first_line
 from antiphon_agents.models.whisper_files import find_whisper
 from antiphon_agents.realtime.hints import as_prompt
 
-from ..audio import Audio, Waveform
+from ..audio import AudioSegment, Waveform
 from ..scheduler import Scheduler
 from .base import RATE, Hints, Words
 
@@ -71,10 +71,10 @@ class Whisper:
         self._scheduler = scheduler
         self.is_multilingual: bool = self._model.is_multilingual
 
-    async def transcribe(self, audio: Audio, hints: Hints, due: float) -> Words:
+    async def transcribe(self, audio: AudioSegment, hints: Hints, due: float) -> Words:
         return await self._scheduler.run(lambda stale: self._transcribe(audio, hints, stale), due)
 
-    def _transcribe(self, audio: Audio, hints: Hints, stale: threading.Event) -> Words:
+    def _transcribe(self, audio: AudioSegment, hints: Hints, stale: threading.Event) -> Words:
         features = self._extract(audio.waveform, padding=RATE // 10)
         window = max(SHORTEST_WINDOW_SECONDS, math.ceil(audio.seconds) + SPARE_WINDOW_SECONDS)
         for seconds in (window, window + RETRY_EXTRA_SECONDS):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..audio import Audio, Waveform
+from ..audio import AudioSegment, Waveform
 from .base import FRAME_SAMPLES, LONGEST_TRANSCRIPTION_SECONDS, RATE, Hints, Speech, Words
 
 CUT_SEARCH_FRAMES = 128
@@ -34,9 +34,9 @@ async def segments(speech: Speech, waveform: Waveform, hints: Hints) -> AsyncIte
     has_begun = False  # a short file does not wait
     for start, end in await asyncio.to_thread(_stretches, probabilities):
         stretch = waveform[round(start * RATE) : round(end * RATE)]
-        for piece in pieces(await asyncio.to_thread(Audio.from_waveform, stretch, RATE)):
+        for piece in pieces(await asyncio.to_thread(AudioSegment.from_waveform, stretch, RATE)):
             if has_begun:
-                await speech.right_of_way.give_way()
+                await speech.priority_gate.wait_for_calls()
             has_begun = True
             due = asyncio.get_running_loop().time() + BEHIND_CALLS_SECONDS
             if (words := await speech.transcriber.transcribe(piece, hints, due)).text:
@@ -69,14 +69,14 @@ def _stretches(probabilities: Sequence[float]) -> list[tuple[float, float]]:
     return joined
 
 
-def pieces(audio: Audio) -> Iterator[Audio]:
+def pieces(audio: AudioSegment) -> Iterator[AudioSegment]:
     """Short enough for a transcriber, and cut at quiet moments."""
     rest, longest = audio.resampled(RATE).samples, LONGEST_TRANSCRIPTION_SECONDS * RATE
     while len(rest) > longest:
         earliest = longest - CUT_SEARCH_FRAMES * FRAME_SAMPLES
         levels = rest[earliest:longest].reshape(-1, FRAME_SAMPLES).std(axis=1)
         cut = earliest + int(levels.argmin()) * FRAME_SAMPLES
-        yield Audio(rest[:cut], RATE)
+        yield AudioSegment(rest[:cut], RATE)
         rest = rest[cut:]
     if len(rest):
-        yield Audio(rest, RATE)
+        yield AudioSegment(rest, RATE)

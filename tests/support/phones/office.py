@@ -62,9 +62,9 @@ async def heard(phone, thread, text):
 
 
 def _is_speaking(client, thread):
-    calls = client.gateway.switchboard.calls.values()
+    calls = client.gateway.call_registry.calls.values()
     return any(call.engine.reply for call in calls if call.engine._thread is thread)
 
 
 def calls_in_progress(client):
-    return sum(call.has_begun.is_set() for call in client.gateway.switchboard.calls.values())
+    return sum(call.has_begun.is_set() for call in client.gateway.call_registry.calls.values())

@@ -10,7 +10,7 @@ from ...knowledge.records import Passage
 from ..angles import Kind
 
 if TYPE_CHECKING:
-    from ...knowledge.library import Library
+    from ...knowledge.documents import DocumentStore
 
 MOST_PASSAGES = 6
 
@@ -18,7 +18,7 @@ MOST_PASSAGES = 6
 class Documents:
     kind: Kind = "documents"
 
-    def __init__(self, library: Library, agent: str, libraries: Mapping[str, str]) -> None:
+    def __init__(self, library: DocumentStore, agent: str, libraries: Mapping[str, str]) -> None:
         self._library, self._agent = library, agent
         self._docs = {name.casefold(): root_of(place) for name, place in libraries.items()}
 

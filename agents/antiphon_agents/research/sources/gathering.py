@@ -14,10 +14,10 @@ from .documents import Documents
 from .github import TOKEN, GitHub
 
 if TYPE_CHECKING:
-    from ...knowledge.library import Library
+    from ...knowledge.documents import DocumentStore
 
 
-async def gather_sources(research: Research, library: Library, agent: str) -> list[Source]:
+async def gather_sources(research: Research, library: DocumentStore, agent: str) -> list[Source]:
     sources: list[Source] = [Code(folder, "usage") for folder in research.repositories]
     if research.libraries or await library.has_documents(agent):
         sources.insert(0, Documents(library, agent, research.libraries))

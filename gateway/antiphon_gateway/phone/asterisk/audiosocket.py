@@ -11,8 +11,8 @@ from antiphon_pipeline.audio import Encoding
 
 from ...network import is_allowed, write_or_drop
 from ...realtime.call import until_one_ends
-from ..exchange import Busy
 from ..line import Line, LineFault
+from ..router import Busy
 from ..steps import Steps, Stream
 
 logger = logging.getLogger(__name__)
@@ -66,15 +66,17 @@ class AudioSocketLine(Line):
 async def serve_audiosocket(
     steps: Steps, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
-    address, exchange = (writer.get_extra_info("peername") or "?")[0], steps.exchange
+    address, phone_router = (writer.get_extra_info("peername") or "?")[0], steps.phone_router
     with closing(writer), suppress(Busy, StorageError, *GONE):
-        if not is_allowed(address, exchange.settings.audiosocket_allow):
+        if not is_allowed(address, phone_router.settings.audiosocket_allow):
             return logger.warning("%s is not in ANTIPHON_AUDIOSOCKET_ALLOW.", address)
         async with asyncio.timeout(START_SECONDS):
             kind, payload = await _read_frame(reader)
         if kind != CALL_ID or len(payload) != 16:
             return logger.warning("An AudioSocket call from %s did not begin with a UUID.", address)
-        stream = await steps.redeem(str(uuid.UUID(bytes=payload))) or Stream(exchange.visit("", ""))
+        stream = await steps.redeem(str(uuid.UUID(bytes=payload))) or Stream(
+            phone_router.visit("", "")
+        )
         try:
             await steps.hold(
                 stream, AudioSocketLine(reader, writer, can_transfer=bool(stream.call_key))

@@ -10,8 +10,8 @@ from antiphon_pipeline.audio import Encoding
 
 from ...errors import ApiError, Json
 from ...network import source_of
-from ..exchange import Busy
 from ..line import LineFault
+from ..router import Busy
 from ..socket_line import Outgoing, SocketLine
 from ..steps import STREAM_SECONDS, Steps, Stream
 from .dialplan import Dialplan
@@ -69,8 +69,8 @@ def channel_routes(dialplan: Dialplan, steps: Steps) -> APIRouter:
         await dialplan.authenticate(socket.headers, source_of(socket))
         if "token" in query:
             return await steps.redeem(query["token"])
-        visit = steps.exchange.visit(*dialplan.numbers(query))
-        await steps.exchange.reserve(visit, STREAM_SECONDS)
+        visit = steps.phone_router.visit(*dialplan.numbers(query))
+        await steps.phone_router.reserve(visit, STREAM_SECONDS)
         return Stream(visit)
 
     @router.websocket("/phone/asterisk/stream")
