@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from antiphon_pipeline.audio import AudioSegment
+from antiphon_pipeline.audio.pcm import AudioSegment
 
 from .clips import RATE
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import av
 
-from antiphon_pipeline.audio import AudioSegment, join
+from antiphon_pipeline.audio.pcm import AudioSegment, join
 
 RATE = 24_000
 

@@ -18,7 +18,7 @@ from aiosipua import Dialog, SipMessage, build_sdp, parse_sdp, serialize_sdp
 from twilio.request_validator import RequestValidator
 
 from antiphon_gateway.network import bind_udp, receive_datagrams
-from antiphon_pipeline.audio import AudioSegment, Decoder, Encoder, Encoding
+from antiphon_pipeline.audio.pcm import AudioSegment, Decoder, Encoder, Encoding
 
 from .caller import Caller
 from .servers import free_port

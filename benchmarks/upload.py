@@ -9,8 +9,8 @@ from pathlib import Path
 
 import httpx2
 
-from antiphon_pipeline.audio import AudioSegment, join
-from antiphon_pipeline.sound_files import SoundWriter
+from antiphon_pipeline.audio.files import SoundWriter
+from antiphon_pipeline.audio.pcm import AudioSegment, join
 
 from . import scenes, servers, wires
 from .clips import RATE, read_clips

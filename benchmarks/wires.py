@@ -16,7 +16,7 @@ from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCSes
 
 from antiphon_gateway.transports.ice import Ice
 from antiphon_gateway.transports.tracks import mono_audio
-from antiphon_pipeline.audio import AudioSegment, Resampler
+from antiphon_pipeline.audio.pcm import AudioSegment, Resampler
 from antiphon_pipeline.tasks import Tasks
 
 from .caller import Caller

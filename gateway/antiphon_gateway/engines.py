@@ -7,13 +7,13 @@ from antiphon_agents import Agent, Thread
 from antiphon_agents.models.providers import ModelChoice
 from antiphon_agents.realtime.upstream import DEFAULT_VOICE, OPENAI_VOICES, Upstream
 from antiphon_agents.tools.handoff import reachable
-from antiphon_pipeline.bridge.engine import Bridge
-from antiphon_pipeline.cascade.engine import Cascade
-from antiphon_pipeline.cascade.language import check_languages, voice_for
-from antiphon_pipeline.engine import Engine
-from antiphon_pipeline.events import Emit
-from antiphon_pipeline.failover import Failover
-from antiphon_pipeline.playout import Pace
+from antiphon_pipeline.engines.bridge.engine import Bridge
+from antiphon_pipeline.engines.cascade.engine import Cascade
+from antiphon_pipeline.engines.cascade.language import check_languages, voice_for
+from antiphon_pipeline.engines.failover import Failover
+from antiphon_pipeline.session.engine import Engine
+from antiphon_pipeline.session.events import Emit
+from antiphon_pipeline.session.playout import Pace
 from antiphon_pipeline.speech.base import Speech
 from antiphon_pipeline.speech.loading import DEFAULT_STT, MULTILINGUAL_STT, SpeechChoice
 

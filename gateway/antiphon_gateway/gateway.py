@@ -13,8 +13,8 @@ from antiphon_agents.runtime import Runtime
 from antiphon_agents.storage.database import Database
 from antiphon_agents.storage.spool import Spool
 from antiphon_agents.storage.sql import SqlStore
-from antiphon_pipeline.audio import Waveform
-from antiphon_pipeline.scheduler import Scheduler
+from antiphon_pipeline.audio.pcm import Waveform
+from antiphon_pipeline.inference.scheduler import Scheduler
 from antiphon_pipeline.speech.base import Speech
 from antiphon_pipeline.speech.loading import load_speech
 from antiphon_pipeline.speech.whole import transcribe_file

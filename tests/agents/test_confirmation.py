@@ -14,7 +14,7 @@ import pytest
 from antiphon_agents import Agent, Message, StorageError, Thread, Tool, ToolCall, tool
 from antiphon_agents.runtime import Runtime
 from antiphon_agents.tools.confirmation import REPEATED
-from antiphon_pipeline.bridge.reply import READ_OUT
+from antiphon_pipeline.engines.bridge.reply import READ_OUT
 from tests.support.bridged import bridged_call, listening
 from tests.support.fake_model import FakeModel, calls
 from tests.support.line import open_line

@@ -11,10 +11,10 @@ from prometheus_client import REGISTRY
 from antiphon_agents import Agent
 from antiphon_agents.realtime.upstream import Upstream
 from antiphon_gateway.errors import ApiError
-from antiphon_pipeline.apology import RECORDED_WORDS
-from antiphon_pipeline.bridge.engine import Bridge
-from antiphon_pipeline.cascade.engine import Cascade
-from antiphon_pipeline.failover import Failover
+from antiphon_pipeline.engines.apology import RECORDED_WORDS
+from antiphon_pipeline.engines.bridge.engine import Bridge
+from antiphon_pipeline.engines.cascade.engine import Cascade
+from antiphon_pipeline.engines.failover import Failover
 from tests.support.bridged import listening
 from tests.support.caller import AUDIO, TRANSCRIBED, text_of
 from tests.support.line import open_line

@@ -7,8 +7,8 @@ import os
 import pytest
 
 from antiphon_agents import Agent, tool
-from antiphon_pipeline import failover
-from antiphon_pipeline.bridge.engine import RENEW_BEFORE_SECONDS
+from antiphon_pipeline.engines import failover
+from antiphon_pipeline.engines.bridge.engine import RENEW_BEFORE_SECONDS
 from tests.support.bridged import bridged_call, listening, open_bridge, stored
 from tests.support.caller import AUDIO, TRANSCRIBED, text_of
 from tests.support.fake_model import FakeModel, calls

@@ -8,7 +8,7 @@ import pytest
 from antiphon_agents import Agent, ConfigError, Message, tool
 from antiphon_agents.consulting.telling import PHRASES
 from antiphon_agents.runtime import Runtime
-from antiphon_pipeline.audio import Encoding
+from antiphon_pipeline.audio.pcm import Encoding
 from tests.support.bridged import bridged_call, listening, open_bridge, stored
 from tests.support.caller import AUDIO, text_of
 from tests.support.fake_model import calls

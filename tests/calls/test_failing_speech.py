@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from antiphon_agents import Agent, ModelError, tool
-from antiphon_pipeline.apology import RECORDED_WORDS
-from antiphon_pipeline.scheduler import Scheduler
-from antiphon_pipeline.stalls import stall_timeout
+from antiphon_pipeline.engines.apology import RECORDED_WORDS
+from antiphon_pipeline.inference.scheduler import Scheduler
+from antiphon_pipeline.inference.stalls import stall_timeout
 from tests.support.caller import AUDIO, TRANSCRIBED, text_of
 from tests.support.fake_model import calls
 from tests.support.fake_speech import Transcriber, fake_speech, hiss, silence, speech, together

@@ -6,7 +6,7 @@ import base64
 import numpy as np
 import pytest
 
-from antiphon_pipeline.audio import Decoder
+from antiphon_pipeline.audio.pcm import Decoder
 from tests.support.caller import AUDIO
 from tests.support.fake_speech import hiss, silence, speech, together
 from tests.support.line import open_line

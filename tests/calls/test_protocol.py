@@ -6,7 +6,7 @@ import json
 import pytest
 
 from antiphon_agents import Message, Thread
-from antiphon_pipeline.audio import Encoding
+from antiphon_pipeline.audio.pcm import Encoding
 from tests.support.caller import TRANSCRIBED
 from tests.support.fake_speech import speech
 from tests.support.line import open_line

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from antiphon_agents import Agent, ModelError, tool
-from antiphon_pipeline.bridge.reply import RECITE
+from antiphon_pipeline.engines.bridge.reply import RECITE
 from tests.support.fake_model import FakeModel, calls
 from tests.support.servers import KEY, open_gateway
 

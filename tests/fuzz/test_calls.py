@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from antiphon_agents import ModelError, tool
-from antiphon_pipeline.audio import Encoding
+from antiphon_pipeline.audio.pcm import Encoding
 from tests.support.caller import text_of
 from tests.support.fake_model import calls
 from tests.support.fake_speech import speech

@@ -17,8 +17,8 @@ from antiphon_gateway.errors import ApiError, read_object
 from antiphon_gateway.limits import Limits
 from antiphon_gateway.realtime.client_events import parse_event, read_event
 from antiphon_gateway.realtime.session import Rules, call_options, describe
-from antiphon_pipeline.audio import Decoder, Encoder, Encoding, join
-from antiphon_pipeline.sound_files import SoundWriter
+from antiphon_pipeline.audio.files import SoundWriter
+from antiphon_pipeline.audio.pcm import Decoder, Encoder, Encoding, join
 from tests.support.fake_speech import tone
 
 from .client_events import MALFORMED, SESSIONS, WELL_FORMED

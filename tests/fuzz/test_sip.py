@@ -24,7 +24,7 @@ from antiphon_gateway.phone.sip.sdp import ENCODINGS, Negotiation, Terms
 from antiphon_gateway.phone.sip.transactions import Incoming, Transactions
 from antiphon_gateway.phone.sip.wire import Peer, Wire
 from antiphon_gateway.settings import Settings
-from antiphon_pipeline.audio import AudioSegment
+from antiphon_pipeline.audio.pcm import AudioSegment
 
 from .inputs import ODD_NUMBERS, chunked, one_of, run, seeded, spliced, unicode_texts
 

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from antiphon_agents import Agent, TextDelta
 from antiphon_agents.thinking import ThinkingFilter
-from antiphon_pipeline.endings import judge
-from antiphon_pipeline.output import Output
-from antiphon_pipeline.phrases import LONGEST_MARKUP_CHARACTERS, PhraseSplitter
-from antiphon_pipeline.speakable import speakable
-from antiphon_pipeline.turns import Verdict
+from antiphon_pipeline.languages.phrases import LONGEST_MARKUP_CHARACTERS, PhraseSplitter
+from antiphon_pipeline.languages.speakable import speakable
+from antiphon_pipeline.session.output import Output
+from antiphon_pipeline.turns.endings import judge
+from antiphon_pipeline.turns.machine import Verdict
 
 from .inputs import chunked, one_of, seeded, texts, unicode_texts
 

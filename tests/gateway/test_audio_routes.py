@@ -15,7 +15,7 @@ from openai.types.audio import TranscriptionVerbose
 
 from antiphon_agents import ConfigError, InputError
 from antiphon_agents.transcription import decode_sound
-from antiphon_pipeline.scheduler import Scheduler
+from antiphon_pipeline.inference.scheduler import Scheduler
 from antiphon_pipeline.speech.base import Hints
 from antiphon_pipeline.speech.loading import SpeechChoice, load_speech
 from tests.support.fake_speech import WORD_SECONDS, silence, speech, together

@@ -10,8 +10,8 @@ from websockets import InvalidStatus
 
 from antiphon_agents import Agent
 from antiphon_gateway.tables import recordings
-from antiphon_pipeline.audio import AudioSegment
-from antiphon_pipeline.two_track import RATE, Mixer, TwoTrack
+from antiphon_pipeline.audio.pcm import AudioSegment
+from antiphon_pipeline.audio.two_track import RATE, Mixer, TwoTrack
 from tests.support.bridged import bridged_call
 from tests.support.fake_model import FakeModel, calls
 from tests.support.fake_speech import pitch, speech, tone

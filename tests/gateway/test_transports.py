@@ -11,8 +11,8 @@ from antiphon_agents import Agent
 from antiphon_gateway import create_app
 from antiphon_gateway.gateway import Gateway
 from antiphon_gateway.transports.webrtc import WebRtcLink
-from antiphon_pipeline.audio import AudioSegment, Encoding
-from antiphon_pipeline.playout import Pace
+from antiphon_pipeline.audio.pcm import AudioSegment, Encoding
+from antiphon_pipeline.session.playout import Pace
 from antiphon_pipeline.speech.base import Words
 from tests.support.caller import AUDIO, TRANSCRIBED
 from tests.support.fake_model import FakeModel

@@ -12,7 +12,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 
 from antiphon_gateway.network import bind_udp
-from antiphon_pipeline.audio import Encoder, Encoding
+from antiphon_pipeline.audio.pcm import Encoder, Encoding
 from tests.support.bridged import stored
 from tests.support.fake_speech import speech
 from tests.support.phones.carriers import TOKEN, Twilio

@@ -13,7 +13,7 @@ from aiosipua.auth import answer_challenge
 
 from antiphon_gateway.network import bind_udp
 from antiphon_gateway.phone.sip import leg
-from antiphon_pipeline.audio import Encoding
+from antiphon_pipeline.audio.pcm import Encoding
 from tests.support.bridged import stored
 from tests.support.phones.office import calls_in_progress, greeted, latest_thread, open_office, said
 from tests.support.phones.sip import KEY_TYPE, SipPhone, Socket, audio_port, description

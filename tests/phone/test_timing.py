@@ -14,7 +14,7 @@ from antiphon_gateway.phone.marks import Marks
 from antiphon_gateway.phone.sip.party import Party
 from antiphon_gateway.phone.sip.transactions import Incoming, Transactions
 from antiphon_gateway.phone.sip.wire import Peer
-from antiphon_pipeline.audio import AudioSegment
+from antiphon_pipeline.audio.pcm import AudioSegment
 from tests.support.fake_speech import silence
 from tests.support.virtual_time import now
 

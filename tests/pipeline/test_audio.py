@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from antiphon_pipeline.audio import AudioSegment, Resampler
-from antiphon_pipeline.playout import Pace, Playout
+from antiphon_pipeline.audio.pcm import AudioSegment, Resampler
+from antiphon_pipeline.session.playout import Pace, Playout
 from tests.support.fake_speech import speech
 
 THREADS = Path("/proc/self/task")

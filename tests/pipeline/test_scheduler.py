@@ -3,9 +3,9 @@ import threading
 
 import pytest
 
-from antiphon_pipeline.scheduler import Scheduler
+from antiphon_pipeline.inference.scheduler import Scheduler
+from antiphon_pipeline.inference.workload import FIRST_TURN_SECONDS, Workload
 from antiphon_pipeline.speech.whole import BEHIND_CALLS_SECONDS
-from antiphon_pipeline.workload import FIRST_TURN_SECONDS, Workload
 
 
 async def test_work_runs_in_the_order_that_it_is_due_and_stale_work_never_runs():

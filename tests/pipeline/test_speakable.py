@@ -5,8 +5,8 @@ import re
 import pytest
 from piper import PhonemeType, PiperConfig, PiperVoice
 
-from antiphon_pipeline.phrases import PhraseSplitter
-from antiphon_pipeline.speakable import speakable
+from antiphon_pipeline.languages.phrases import PhraseSplitter
+from antiphon_pipeline.languages.speakable import speakable
 from antiphon_pipeline.speech.piper import for_espeak
 
 LEAD_IN = "one two three four five six seven".split()

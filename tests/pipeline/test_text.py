@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from antiphon_pipeline.endings import judge
-from antiphon_pipeline.phrases import PhraseSplitter
-from antiphon_pipeline.speakable import speakable
-from antiphon_pipeline.turns import Verdict
+from antiphon_pipeline.languages.phrases import PhraseSplitter
+from antiphon_pipeline.languages.speakable import speakable
+from antiphon_pipeline.turns.endings import judge
+from antiphon_pipeline.turns.machine import Verdict
 
 
 def split(pieces):

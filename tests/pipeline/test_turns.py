@@ -4,9 +4,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from antiphon_pipeline import turns
-from antiphon_pipeline.options import TurnDetection
-from antiphon_pipeline.turns import Action, Signal, Verdict
+from antiphon_pipeline.turns import machine as turns
+from antiphon_pipeline.turns.detection import TurnDetection
+from antiphon_pipeline.turns.machine import Action, Signal, Verdict
 
 DETECTIONS = st.none() | st.builds(
     TurnDetection,

@@ -12,7 +12,7 @@ from antiphon_agents import Agent, Message, StorageError
 from antiphon_agents.storage.database import Database
 from antiphon_agents.storage.sql import SqlStore
 from antiphon_agents.thread import Threads
-from antiphon_pipeline.scheduler import Scheduler
+from antiphon_pipeline.inference.scheduler import Scheduler
 from antiphon_pipeline.speech.silero import Silero
 from tests.support.fake_model import FakeModel
 from tests.support.fake_speech import Transcriber, fake_speech

@@ -13,7 +13,7 @@ from antiphon_gateway.limits import Limits
 from antiphon_gateway.realtime import conversation
 from antiphon_gateway.settings import OTHER_VARIABLES, Settings, load_settings
 from antiphon_gateway.transports.websocket import LARGEST_BACKLOG_BYTES
-from antiphon_pipeline.workload import Workload
+from antiphon_pipeline.inference.workload import Workload
 from tests.support.bridged import open_bridge
 from tests.support.fake_model import FakeModel
 from tests.support.fake_speech import silence

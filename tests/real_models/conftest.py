@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from antiphon_agents.cores import usable_cores
-from antiphon_pipeline.scheduler import Scheduler
+from antiphon_pipeline.inference.scheduler import Scheduler
 from antiphon_pipeline.speech.loading import SpeechChoice, load_speech
 from tests.support.process import serve_command
 

@@ -7,7 +7,7 @@ import pytest
 
 from antiphon_agents import transcribe
 from antiphon_agents.cores import usable_cores
-from antiphon_pipeline.scheduler import Scheduler
+from antiphon_pipeline.inference.scheduler import Scheduler
 from antiphon_pipeline.speech.loading import MULTILINGUAL_STT, SpeechChoice, load_speech
 from tests.support import needs
 from tests.support.fake_speech import Voice, silence, together

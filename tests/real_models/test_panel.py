@@ -3,7 +3,7 @@
 import pytest
 
 from antiphon_agents.consulting.telling import PHRASES
-from antiphon_pipeline.audio import Resampler
+from antiphon_pipeline.audio.pcm import Resampler
 from tests.support.caller import text_of
 from tests.support.servers import Client
 

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from antiphon_pipeline.audio import AudioSegment, Encoding
+from antiphon_pipeline.audio.pcm import AudioSegment, Encoding
 from antiphon_pipeline.speech.base import RATE, Hints
 from antiphon_pipeline.speech.webrtc_vad import WebRtcDetector
 from antiphon_pipeline.speech.whisper import _is_made_up

@@ -7,7 +7,7 @@ import json
 import pydantic
 from openai.types.realtime import RealtimeServerEvent
 
-from antiphon_pipeline.audio import Decoder, Encoder, Encoding
+from antiphon_pipeline.audio.pcm import Decoder, Encoder, Encoding
 
 from .fake_speech import silence, speech
 from .virtual_time import now

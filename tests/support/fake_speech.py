@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 
-from antiphon_pipeline.audio import AudioSegment, join
+from antiphon_pipeline.audio.pcm import AudioSegment, join
 from antiphon_pipeline.speech.base import Speech, Words
 
 RATE = 24_000

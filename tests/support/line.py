@@ -13,7 +13,7 @@ from antiphon_gateway.limits import Limits
 from antiphon_gateway.realtime.call import Call
 from antiphon_gateway.realtime.session import Rules
 from antiphon_gateway.transports.websocket import WebSocketLink
-from antiphon_pipeline.cascade.engine import Cascade
+from antiphon_pipeline.engines.cascade.engine import Cascade
 
 from .caller import Caller
 from .fake_model import FakeModel

@@ -12,8 +12,8 @@ from openai.types.realtime import RealtimeClientEvent
 
 from antiphon_agents import ToolCall
 from antiphon_agents.messages import new_id
-from antiphon_pipeline.audio import Decoder, Encoder, Encoding
-from antiphon_pipeline.bridge.reply import READ_OUT, RECITE
+from antiphon_pipeline.audio.pcm import Decoder, Encoder, Encoding
+from antiphon_pipeline.engines.bridge.reply import READ_OUT, RECITE
 from antiphon_pipeline.speech.base import Hints
 
 from .caller import SERVER_EVENT

@@ -10,9 +10,9 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from antiphon_pipeline.phrases import PhraseSplitter
-from antiphon_pipeline.sound_files import FileFormat, SoundWriter
-from antiphon_pipeline.speakable import speakable
+from antiphon_pipeline.audio.files import FileFormat, SoundWriter
+from antiphon_pipeline.languages.phrases import PhraseSplitter
+from antiphon_pipeline.languages.speakable import speakable
 from antiphon_pipeline.speech.base import OUTPUT_RATE, Voice
 
 from ..api.event_stream import EventStream

@@ -12,7 +12,7 @@ from starlette.datastructures import UploadFile
 
 from antiphon_agents import AntiphonError, InputError
 from antiphon_agents.transcription import decode_sound
-from antiphon_pipeline.audio import AudioSegment, Waveform
+from antiphon_pipeline.audio.pcm import AudioSegment, Waveform
 from antiphon_pipeline.speech.base import (
     DUE_HEADER,
     LONGEST_TRANSCRIPTION_SECONDS,

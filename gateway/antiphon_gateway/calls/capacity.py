@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
 from antiphon_agents import Agent
-from antiphon_pipeline.scheduler import Scheduler
-from antiphon_pipeline.workload import LASTING_SECONDS
+from antiphon_pipeline.inference.scheduler import Scheduler
+from antiphon_pipeline.inference.workload import LASTING_SECONDS
 
 from ..engines import Engines
 from ..keys import digest_of

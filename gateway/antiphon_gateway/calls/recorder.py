@@ -9,9 +9,9 @@ import anyio.to_thread
 
 from antiphon_agents import StorageError
 from antiphon_agents.storage.write_queue import RETRY_SECONDS
-from antiphon_pipeline import events
-from antiphon_pipeline.audio import AudioSegment
-from antiphon_pipeline.two_track import Mixer, TwoTrack
+from antiphon_pipeline.audio.pcm import AudioSegment
+from antiphon_pipeline.audio.two_track import Mixer, TwoTrack
+from antiphon_pipeline.session import events
 
 from ..realtime.call import Call
 from .log import CallLog

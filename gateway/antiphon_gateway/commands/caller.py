@@ -11,7 +11,7 @@ from websockets import CloseCode, ConnectionClosed
 from websockets.asyncio.client import ClientConnection
 
 from antiphon_agents import AntiphonError
-from antiphon_pipeline.audio import AudioSegment, Decoder, Encoder, Encoding
+from antiphon_pipeline.audio.pcm import AudioSegment, Decoder, Encoder, Encoding
 
 from ..errors import Json
 

@@ -14,7 +14,7 @@ from antiphon_agents.errors import first_line, suggest
 from antiphon_agents.models.base import ModelRequest
 from antiphon_agents.models.providers import STARTER_MODEL, ModelChoice
 from antiphon_agents.storage import sql
-from antiphon_pipeline.bridge.connection import Lost, open_connection, refusal
+from antiphon_pipeline.engines.bridge.connection import Lost, open_connection, refusal
 
 from .. import tables
 from ..errors import Json

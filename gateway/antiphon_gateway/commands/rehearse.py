@@ -13,7 +13,7 @@ from antiphon_agents import ConfigError
 from antiphon_agents.config.yaml_file import read_yaml
 from antiphon_agents.environment import user_path
 from antiphon_agents.errors import suggest
-from antiphon_pipeline.audio import AudioSegment, Decoder, Encoding
+from antiphon_pipeline.audio.pcm import AudioSegment, Decoder, Encoding
 
 from ..errors import Json
 from .caller import CallEnded

@@ -11,7 +11,7 @@ from typing import Any, Self
 from antiphon_agents import InputError
 from antiphon_agents.environment import user_path
 from antiphon_agents.transcription import decode_sound
-from antiphon_pipeline.audio import AudioSegment
+from antiphon_pipeline.audio.pcm import AudioSegment
 
 from ..errors import Json
 from .caller import RATE, Caller

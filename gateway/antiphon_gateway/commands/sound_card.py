@@ -11,7 +11,7 @@ import numpy as np
 from antiphon_agents import ConfigError
 from antiphon_agents.errors import first_line
 from antiphon_agents.extras import import_extra
-from antiphon_pipeline.audio import AudioSegment, Resampler
+from antiphon_pipeline.audio.pcm import AudioSegment, Resampler
 
 BLOCK_SECONDS = 0.02
 MOST_WAITING_BLOCKS = 500

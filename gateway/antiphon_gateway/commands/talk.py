@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from antiphon_agents import AntiphonError, InputError
-from antiphon_pipeline.audio import AudioSegment, join
-from antiphon_pipeline.sound_files import check_sound_name, save_sound
+from antiphon_pipeline.audio.files import check_sound_name, save_sound
+from antiphon_pipeline.audio.pcm import AudioSegment, join
 
 from ..errors import Json
 from .caller import RATE, CallEnded, Caller

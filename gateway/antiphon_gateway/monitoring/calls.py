@@ -4,7 +4,7 @@ import logging
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from antiphon_pipeline import events
+from antiphon_pipeline.session import events
 
 from ..realtime.call import Call
 from ..settings import Settings

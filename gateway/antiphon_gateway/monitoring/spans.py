@@ -9,7 +9,7 @@ from opentelemetry.context import Context
 
 from antiphon_agents.environment import variable
 from antiphon_agents.extras import import_extra
-from antiphon_pipeline import events
+from antiphon_pipeline.session import events
 
 from ..calls.record import CallRecord
 

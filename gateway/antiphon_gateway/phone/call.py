@@ -11,7 +11,7 @@ from itertools import takewhile
 from antiphon_agents import Agent, Message, ToolResult
 from antiphon_agents.phone import digit_collector
 from antiphon_agents.tools.digit_use import may_collect_digits
-from antiphon_pipeline.audio import AudioSegment
+from antiphon_pipeline.audio.pcm import AudioSegment
 
 from ..errors import ApiError, Json
 from ..realtime.call import Call

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 from aiortp import PcmConcealer
 
-from antiphon_pipeline.audio import AudioSegment
+from antiphon_pipeline.audio.pcm import AudioSegment
 
 FRAME_SECONDS = 0.02
 REORDER_SECONDS = 0.08

@@ -4,8 +4,8 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from antiphon_pipeline.audio import AudioSegment, Decoder, Encoder, Encoding
-from antiphon_pipeline.playout import Pace
+from antiphon_pipeline.audio.pcm import AudioSegment, Decoder, Encoder, Encoding
+from antiphon_pipeline.session.playout import Pace
 
 from .jitter import FRAME_SECONDS, JitterBuffer
 

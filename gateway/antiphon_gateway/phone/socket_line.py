@@ -8,8 +8,8 @@ from contextlib import suppress
 from fastapi import WebSocket
 from pydantic_core import to_json
 
-from antiphon_pipeline.audio import AudioSegment
-from antiphon_pipeline.playout import Pace
+from antiphon_pipeline.audio.pcm import AudioSegment
+from antiphon_pipeline.session.playout import Pace
 
 from ..errors import Json
 from ..realtime.call import until_one_ends

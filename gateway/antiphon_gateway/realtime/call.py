@@ -8,9 +8,9 @@ from typing import Any
 
 from antiphon_agents import Thread
 from antiphon_agents.tools.handoff import in_charge
-from antiphon_pipeline.audio import AudioSegment
-from antiphon_pipeline.engine import Engine, Refused, Unavailable
-from antiphon_pipeline.events import Emit, Event, InReply, ReplyEnded
+from antiphon_pipeline.audio.pcm import AudioSegment
+from antiphon_pipeline.session.engine import Engine, Refused, Unavailable
+from antiphon_pipeline.session.events import Emit, Event, InReply, ReplyEnded
 from antiphon_pipeline.tasks import Tasks
 
 from ..calls.record import CallRecord, Outcome

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pybase64
 
 from antiphon_agents import Message
-from antiphon_pipeline.audio import AudioSegment, Decoder, Encoder
-from antiphon_pipeline.engine import Engine, Refused
-from antiphon_pipeline.events import Event, InputCommitted
+from antiphon_pipeline.audio.pcm import AudioSegment, Decoder, Encoder
+from antiphon_pipeline.session.engine import Engine, Refused
+from antiphon_pipeline.session.events import Event, InputCommitted
 
 from ..calls.record import CallRecord
 from ..errors import ApiError, Json

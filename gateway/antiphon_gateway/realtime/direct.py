@@ -6,8 +6,8 @@ from fastapi import APIRouter, Request
 
 from antiphon_agents import Agent
 from antiphon_agents.upkeep import prepare
-from antiphon_pipeline.bridge.connection import Lost
-from antiphon_pipeline.bridge.sideband import SidebandSession
+from antiphon_pipeline.engines.bridge.connection import Lost
+from antiphon_pipeline.engines.bridge.sideband import SidebandSession
 
 from ..bodies import read_body
 from ..errors import ApiError, Json

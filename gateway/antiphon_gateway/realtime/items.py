@@ -6,7 +6,7 @@ from dataclasses import replace
 from antiphon_agents import Image, InputError, Message, Text, ToolCall, ToolResult
 from antiphon_agents.media import load_media
 from antiphon_agents.messages import IN_LAYER, SPOKEN, new_id
-from antiphon_pipeline.events import InputTranscribed
+from antiphon_pipeline.session.events import InputTranscribed
 
 from ..errors import ApiError, unsupported
 from . import client_events as client

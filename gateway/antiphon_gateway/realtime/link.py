@@ -4,8 +4,8 @@ import itertools
 from typing import Protocol
 
 from antiphon_agents.messages import new_id
-from antiphon_pipeline.audio import AudioSegment
-from antiphon_pipeline.playout import Pace
+from antiphon_pipeline.audio.pcm import AudioSegment
+from antiphon_pipeline.session.playout import Pace
 
 from ..errors import ApiError, Json
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from antiphon_agents import Thread
 from antiphon_agents.messages import INTERRUPTED
-from antiphon_pipeline.engine import Engine, Refused
-from antiphon_pipeline.events import Event, InReply, Outcome, ReplyEnded
-from antiphon_pipeline.options import ReplyOptions
+from antiphon_pipeline.session.engine import Engine, Refused
+from antiphon_pipeline.session.events import Event, InReply, Outcome, ReplyEnded
+from antiphon_pipeline.session.options import ReplyOptions
 
 from ..calls.record import CallRecord
 from .conversation import Conversation

@@ -7,8 +7,8 @@ from antiphon_agents import Message
 from antiphon_agents.consulting.consultation import ConsultationUpdate
 from antiphon_agents.messages import new_id
 from antiphon_agents.models.base import Usage
-from antiphon_pipeline import events
-from antiphon_pipeline.options import ReplyOptions
+from antiphon_pipeline.session import events
+from antiphon_pipeline.session.options import ReplyOptions
 
 from ..errors import ApiError
 from .consultation_events import consultation_event

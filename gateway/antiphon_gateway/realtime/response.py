@@ -5,10 +5,10 @@ from dataclasses import astuple, dataclass
 import pybase64
 
 from antiphon_agents import Message
-from antiphon_pipeline import events
-from antiphon_pipeline.audio import AudioSegment, Encoder
-from antiphon_pipeline.events import Outcome
-from antiphon_pipeline.usage import SpeechUsage
+from antiphon_pipeline.audio.pcm import AudioSegment, Encoder
+from antiphon_pipeline.session import events
+from antiphon_pipeline.session.events import Outcome
+from antiphon_pipeline.session.usage import SpeechUsage
 
 from ..errors import Json
 from .conversation import Conversation, as_item

@@ -9,7 +9,8 @@ from antiphon_agents.briefing import SessionOverrides
 from antiphon_agents.models.base import ToolSpec
 from antiphon_agents.realtime.upstream import OPENAI_VOICES
 from antiphon_agents.tools.handoff import reachable
-from antiphon_pipeline.options import CallOptions, ReplyOptions, TurnDetection
+from antiphon_pipeline.session.options import CallOptions, ReplyOptions
+from antiphon_pipeline.turns.detection import TurnDetection
 
 from ..errors import ApiError, Json, validate
 from .shapes import (

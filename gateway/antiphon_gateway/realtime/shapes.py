@@ -6,7 +6,7 @@ import pydantic
 from pydantic import Field
 
 from antiphon_agents.tools.function import NAME_PATTERN
-from antiphon_pipeline.audio import Encoding
+from antiphon_pipeline.audio.pcm import Encoding
 
 from ..errors import Json
 

@@ -9,7 +9,7 @@ from aiortc import MediaStreamTrack, RTCRtpReceiver
 from aiortc.jitterbuffer import JitterBuffer
 from aiortc.mediastreams import MediaStreamError
 
-from antiphon_pipeline.audio import AudioSegment, Resampler, Samples, join
+from antiphon_pipeline.audio.pcm import AudioSegment, Resampler, Samples, join
 
 RATE = 48_000
 PACKET_SAMPLES = 960

@@ -16,7 +16,7 @@ from aiortc.mediastreams import MediaStreamError
 from pydantic_core import to_json
 
 from antiphon_agents.errors import first_line
-from antiphon_pipeline.playout import Pace
+from antiphon_pipeline.session.playout import Pace
 
 from ..errors import ApiError, Json
 from ..realtime.call import Call, until_one_ends

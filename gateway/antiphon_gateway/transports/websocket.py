@@ -7,7 +7,7 @@ from contextlib import suppress
 from fastapi import WebSocket, WebSocketDisconnect
 from pydantic_core import to_json
 
-from antiphon_pipeline.playout import Pace
+from antiphon_pipeline.session.playout import Pace
 
 from ..auth import bearer_token
 from ..errors import ApiError, Json

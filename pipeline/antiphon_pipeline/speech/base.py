@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ..audio import AudioSegment, Waveform
+from ..audio.pcm import AudioSegment, Waveform
 from .priority_gate import PriorityGate
 
 RATE = 16_000

@@ -13,7 +13,7 @@ from antiphon_agents.errors import first_line
 from antiphon_agents.realtime.hints import HintStyle, hint_fields, hint_style
 from antiphon_agents.transcription import decode_sound
 
-from ..audio import AudioSegment
+from ..audio.pcm import AudioSegment
 from .base import ANY_LANGUAGE, DUE_HEADER, OUTPUT_RATE, Hints, Words
 
 SHORTEST_UPLOAD_SECONDS = 0.2

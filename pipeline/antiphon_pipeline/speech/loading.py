@@ -14,9 +14,9 @@ from antiphon_agents.realtime.hints import HintStyle
 from antiphon_agents.realtime.upstream import DEFAULT_TRANSCRIBER
 from antiphon_agents.transcription import DEFAULT_WHISPER, MULTILINGUAL_WHISPER
 
-from ..audio import AudioSegment
-from ..scheduler import Scheduler
-from ..speakable import speakable
+from ..audio.pcm import AudioSegment
+from ..inference.scheduler import Scheduler
+from ..languages.speakable import speakable
 from .base import (
     FRAME_SAMPLES,
     LONGEST_TRANSCRIPTION_SECONDS,

@@ -13,9 +13,9 @@ from antiphon_agents.errors import ConfigError
 from antiphon_agents.models.onnx import open_session
 from antiphon_agents.weights import read_json
 
-from .. import speakable
-from ..audio import AudioSegment
-from ..scheduler import Scheduler
+from ..audio.pcm import AudioSegment
+from ..inference.scheduler import Scheduler
+from ..languages import speakable
 from .base import OUTPUT_RATE
 
 REPOSITORY = "rhasspy/piper-voices"

@@ -10,8 +10,8 @@ from faster_whisper.utils import get_assets_path
 
 from antiphon_agents.models.onnx import open_session
 
-from ..audio import Waveform
-from ..scheduler import with_second_try
+from ..audio.pcm import Waveform
+from ..inference.scheduler import with_second_try
 
 CONTEXT_SAMPLES = 64
 

@@ -10,8 +10,8 @@ from antiphon_agents import model_cache
 from antiphon_agents.environment import user_path
 from antiphon_agents.models.onnx import open_session
 
-from ..audio import AudioSegment
-from ..scheduler import Scheduler
+from ..audio.pcm import AudioSegment
+from ..inference.scheduler import Scheduler
 from .base import RATE
 
 REPOSITORY = "pipecat-ai/smart-turn-v3"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import webrtcvad
 
-from ..audio import AudioSegment, Waveform
+from ..audio.pcm import AudioSegment, Waveform
 from .base import RATE
 
 STRICTEST = 3

@@ -22,8 +22,8 @@ from antiphon_agents.errors import ConfigError, first_line
 from antiphon_agents.models.whisper_files import find_whisper
 from antiphon_agents.realtime.hints import as_prompt
 
-from ..audio import AudioSegment, Waveform
-from ..scheduler import Scheduler
+from ..audio.pcm import AudioSegment, Waveform
+from ..inference.scheduler import Scheduler
 from .base import RATE, Hints, Words
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..audio import AudioSegment, Waveform
+from ..audio.pcm import AudioSegment, Waveform
 from .base import FRAME_SAMPLES, LONGEST_TRANSCRIPTION_SECONDS, RATE, Hints, Speech, Words
 
 CUT_SEARCH_FRAMES = 128

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 
 import websockets
 
-from antiphon_pipeline.audio import Encoding
+from antiphon_pipeline.audio.pcm import Encoding
 
 from ..servers import KEY
 from .handset import Handset

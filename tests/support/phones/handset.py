@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 
-from antiphon_pipeline.audio import Decoder, Encoder, Encoding
+from antiphon_pipeline.audio.pcm import Decoder, Encoder, Encoding
 
 from ..fake_speech import silence, speech
 from ..servers import until

@@ -7,7 +7,7 @@ import uuid
 from contextlib import closing, suppress
 
 from antiphon_agents import StorageError
-from antiphon_pipeline.audio import Encoding
+from antiphon_pipeline.audio.pcm import Encoding
 
 from ...network import is_allowed, write_or_drop
 from ...realtime.call import until_one_ends

@@ -6,7 +6,7 @@ from fastapi import APIRouter, WebSocket
 from pydantic_core import from_json
 
 from antiphon_agents import StorageError
-from antiphon_pipeline.audio import Encoding
+from antiphon_pipeline.audio.pcm import Encoding
 
 from ...errors import ApiError, Json
 from ...network import source_of

@@ -11,7 +11,7 @@ from aiortp import DtmfEvent, RtcpSdesPacket, RtcpSrPacket, RtpPacket, is_rtcp
 from aiortp.clock import current_ntp_time
 from aiortp.packet import RtcpSenderInfo, RtcpSourceInfo
 
-from antiphon_pipeline.audio import Decoder
+from antiphon_pipeline.audio.pcm import Decoder
 
 from ...network import Address, as_address, receive_datagrams, send_datagram
 from ...realtime.call import until_one_ends

@@ -13,7 +13,7 @@ from aiosipua import (
     serialize_sdp,
 )
 
-from antiphon_pipeline.audio import Encoding
+from antiphon_pipeline.audio.pcm import Encoding
 
 from ...network import Address, as_address
 

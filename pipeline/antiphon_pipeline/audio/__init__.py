@@ -1,0 +1,1 @@
+"""Samples, codecs and sound files."""

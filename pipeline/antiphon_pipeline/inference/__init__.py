@@ -1,0 +1,1 @@
+"""Sharing the cores among the speech models of all calls."""

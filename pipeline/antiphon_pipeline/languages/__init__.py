@@ -1,0 +1,1 @@
+"""Turning a model's text into phrases that a voice can say."""

@@ -1,0 +1,1 @@
+"""What every engine shares: its interface and events, the speech queue, and playout."""

@@ -1,0 +1,1 @@
+"""Deciding when a caller's turn begins and ends."""
