@@ -42,8 +42,6 @@ async def _events(agent: Agent, given: Input, thread: Thread | str | None) -> As
         try:
             async with aclosing(writer.write()) as events:
                 async for event in events:
-                    if isinstance(event, ToolResult):  # whoever sees it must find it after a crash
-                        await thread.writes.until_durable()
                     yield event
         finally:
             writer.end_message()

@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 from collections import deque
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import aclosing
 from copy import deepcopy
 from typing import Any
@@ -229,14 +229,14 @@ class Threads:
         if writers := [w for thread in self._open.values() if (w := thread.writes.writing)]:
             await asyncio.wait(writers)
 
-    async def recover(self) -> None:
+    async def recover(self, deleted_at: Callable[[str], Awaitable[float]]) -> None:
         """Store what processes that have died left in the spool."""
         if not self.spool:
             return
         async with aclosing(self.spool.orphans()) as backlogs:
             async for backlog in backlogs:
-                thread = await self.open(backlog.thread_id)
-                if thread.writes.revision or not backlog.was_stored:
+                if await deleted_at(backlog.thread_id) < backlog.opened_at:
+                    thread = await self.open(backlog.thread_id)
                     thread._replay(backlog)
                     await thread.writes.write()
 

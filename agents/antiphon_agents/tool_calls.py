@@ -101,7 +101,10 @@ class ToolRunner:
         try:
             self.thread.check_state()
         except InputError as error:
-            result = ToolResult(call.id, f"{result.output} ({error})", is_error=True)
+            is_to_blame = len(self.thread.running_tools) == 1  # or it may have been another
+            output = f"{result.output} ({error})"
+            result = replace(result, output=output, is_error=result.is_error or is_to_blame)
         self.thread.add(Message("tool", (result,), name=call.name))
         self.first_agent.log(result)
+        await self.thread.writes.make_durable()  # before anyone is told of it
         return result

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
+import sqlalchemy as sa
 from filelock import FileLock
 from starlette.requests import HTTPConnection
 
@@ -45,7 +46,7 @@ class Grant:
     error_details: bool = False
     """Whether a secret's holder is told why a model failed."""
     id: str = ""
-    """A secret's digest, or a phone call's id."""
+    """It tells one credential, or one phone call, from another."""
 
     @property
     def is_operator(self) -> bool:
@@ -106,7 +107,7 @@ class Auth:
         secret, now = new_credential(SECRET_PREFIX), round(time.time())
         row = {"digest": (digest := digest_of(secret)), "expires_at": now + seconds}
         row |= {"grant": asdict(grant), "thread_id": grant.thread_id}
-        row["key_check"] = None if grant.key_digest else self._key_check(digest)
+        row["key_check"] = self._key_check(digest)
         async with self._database.transaction() as connection:
             await connection.execute(client_secrets.insert().values(row))
         return secret, now + seconds
@@ -122,6 +123,14 @@ class Auth:
         async with self._database.transaction() as connection:
             return bool((await connection.execute(client_secrets.delete().where(theirs))).rowcount)
 
+    async def tie_secrets_to_key(self) -> None:
+        """Those from before there was such a tie. A migration does not know the key."""
+        untied = sa.select(client_secrets.c.digest).filter_by(key_check=None)
+        async with self._database.transaction() as connection:
+            for digest in list(await connection.scalars(untied)):
+                its_row = client_secrets.update().filter_by(digest=digest)
+                await connection.execute(its_row.values(key_check=self._key_check(digest)))
+
     def _key_check(self, secret_digest: str) -> str:
         """It ties a secret to the API key, so that changing the key ends it."""
         return hmac.digest(self._key_digest.encode(), secret_digest.encode(), "sha256").hex()
@@ -129,10 +138,10 @@ class Auth:
     async def _look_up(self, credential: str) -> Grant | None:
         digest = digest_of(credential)
         if hmac.compare_digest(digest, self._key_digest):
-            return Grant(scopes=["all"])
+            return Grant(scopes=["all"], id="api key")
         if credential.startswith(KEY_PREFIX):
             for key in await self._keys.listing(digest=digest):
-                return Grant(scopes=key.scopes, key_digest=digest)
+                return Grant(scopes=key.scopes, key_digest=digest, id=digest)
         return await self._look_up_secret(digest) if credential.startswith(SECRET_PREFIX) else None
 
     async def _look_up_secret(self, digest: str) -> Grant | None:
@@ -143,9 +152,10 @@ class Auth:
             return None
         if time.time() >= row.expires_at:
             raise _refusal("This client secret has expired. Mint a new one.")
-        if row.key_check not in (None, self._key_check(digest)):
-            raise _refusal("The API key has changed since this client secret was minted.")
         grant = Grant(**row.grant | {"id": digest})
+        is_the_api_keys = not (grant.key_digest or grant.is_public)
+        if is_the_api_keys and row.key_check not in (None, self._key_check(digest)):
+            raise _refusal("The API key has changed since this client secret was minted.")
         if grant.key_digest and not await self._keys.listing(digest=grant.key_digest):
             raise _refusal("The key that minted this client secret has been revoked.")
         return grant

@@ -169,7 +169,8 @@ class Gateway:
                 await self.phone.open()
             await self.store.migrate()
             await migrate(self._database)
-            await self.runtime.threads.recover()
+            await self.runtime.threads.recover(self.store.deleted_at)
+            await self.auth.tie_secrets_to_key()
             await self._periodic_tasks.join_replicas()
             if not self.is_worker:
                 await self._load_for_calls()

@@ -42,7 +42,7 @@ class PeriodicTasks:
 
     async def _tidy(self) -> None:
         gateway = self._gateway
-        await gateway.runtime.threads.recover()
+        await gateway.runtime.threads.recover(gateway.store.deleted_at)
         await gateway.call_log.delete_recordings(calls.c.recorded_until < time.time())
         await gateway.auth.forget_expired()
         await gateway.phone.tickets.forget_expired()

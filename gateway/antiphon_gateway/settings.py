@@ -22,7 +22,7 @@ from .setting_types import Networks, PortRange, lower_case, signing_key, words
 
 OTHER_VARIABLES = [
     f"ANTIPHON_{name}"
-    for name in "CACHE_DIR THREADS SEARCH_URL GITHUB_TOKEN GITHUB_URL SPEECH_DIR".split()
+    for name in "CACHE_DIR THREADS SEARCH_URL GITHUB_TOKEN GITHUB_URL SPEECH_DIR RELEASED_DIR".split()
 ] + [f"ANTIPHON_{job}_API_KEY" for job in ("LLM", "STT", "TTS")]
 """Those that are read where they are needed."""
 HOST_AND_PORT = r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?"

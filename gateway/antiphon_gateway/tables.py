@@ -75,6 +75,7 @@ calls = sa.Table(
     sa.Column("outcome", sa.Text, index=True),
     sa.Column("recorded_until", sa.Double, index=True),
     sa.Column("turns", sa.JSON, nullable=False),
+    sa.Column("credential", sa.Text),
 )
 recordings = sa.Table(
     "antiphon_recordings",

@@ -1,5 +1,6 @@
 """A thread's state, and the cost of a long thread."""
 
+import asyncio
 import sys
 from datetime import date
 
@@ -83,3 +84,20 @@ def test_the_work_of_adding_a_message_does_not_grow_with_the_thread(add):
         return len(lines)
 
     assert lines_run(2000) <= 10 * lines_run(200)
+
+
+async def test_a_tool_that_ran_beside_the_one_to_blame_does_not_fail():
+    @tool
+    async def book(context: ToolContext) -> str:
+        context.thread.state["when"] = date(2027, 1, 5)
+        await asyncio.sleep(0.01)
+        return "Booked."
+
+    @tool
+    async def pay() -> str:
+        return "Paid."
+
+    model = FakeModel([calls("book"), calls("pay")], "Done.")
+    reply = await Agent("a", model=model, tools=[book, pay]).run("Go.")
+    (paid,) = [m.tool_result for m in reply.thread.messages if m.tool_result and m.name == "pay"]
+    assert not paid.is_error and "state['when']" in paid.output

@@ -55,3 +55,12 @@ async def test_a_session_has_no_null_where_openai_leaves_a_field_out():
     assert session["audio"]["input"]["transcription"] == {}
     assert session["audio"]["input"]["noise_reduction"] == {"type": "far_field"}
     assert [key for key, value in session.items() if value is None] == ["tracing"]
+
+
+async def test_a_question_is_answered_when_the_client_cancels_the_greeting_before_it():
+    async with open_line("Noon.", greeting=GREETING) as line:
+        greeting_id = (await line.next(AUDIO))["response_id"]
+        await line.write("What time is it?")
+        await line.send("response.cancel", response_id=greeting_id)
+        await line.pause(3)
+    assert said(line)[-1] == "Noon."

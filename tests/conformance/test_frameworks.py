@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from collections import defaultdict
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -88,12 +87,10 @@ async def test_livekit_goes_on_with_its_conversation_when_it_reconnects(gateway)
         (call,) = gateway.gateway.call_registry.calls.values()
         call.hang_up()  # it replays its items as it does when it renews its session
         await bot.until("reconnected", 1)
+        bot.seen["error"], bot.seen["complaint"] = [], []  # which were of the closed socket
         assert await bot.ask("stop") == "Stopped."
     assert bot.seen["reply"] == ["Welcome in.", "Hello.", "Stopped."]
-    problems = bot.seen["error"] + bot.seen["complaint"]
-    assert [
-        problem for problem in problems if not re.search("connection|_recv_task", problem)
-    ] == []
+    assert not bot.seen["error"] and not bot.seen["complaint"]
     (thread,) = (await gateway.get("/api/v1/threads"))["data"]
     said = [text for _, text in await gateway.history(thread["id"])]
     assert said == ["Welcome in.", "hello", "Known.", "Hello.", "stop", "Stopped."]

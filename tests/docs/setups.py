@@ -184,7 +184,8 @@ async def spoken_call(example):
 
     gateway = await example.serve(Agent("support"))
     pcm = together(speech("hello there"), silence(2)).samples.tobytes()
-    example.names |= {"ANTIPHON_API_KEY": KEY, "base64_pcm": base64.b64encode(pcm).decode()}
+    os.environ["ANTIPHON_API_KEY"] = KEY
+    example.names["base64_pcm"] = base64.b64encode(pcm).decode()
     async with asyncio.TaskGroup() as group:
         group.create_task(hang_up())
         yield

@@ -1,5 +1,7 @@
 """A client that reconnects and sends its items again."""
 
+from contextlib import AsyncExitStack
+
 import pytest
 
 from antiphon_agents import Agent, ToolContext, tool
@@ -75,3 +77,41 @@ async def test_ids_that_a_client_chose_lead_to_nobody_elses_thread():
                 await caller.send("response.create")
                 await caller.reply()
     assert model.shown() == [("assistant", "Hi."), ("user", "Hello.")]
+
+
+@pytest.mark.parametrize("way", ["another secret", "a call that goes on", "a sideband"])
+async def test_copied_items_lead_nobody_into_the_thread_that_they_came_from(way):
+    model = FakeModel("Noted.")
+    async with open_gateway(Agent("a", model=model)) as client, AsyncExitStack() as stack:
+        first = await stack.enter_async_context(client.call(secret := await client.mint()))
+        await first.write("My PIN is 4821.", **IN_TEXT)
+        (item,) = (await first.next("response.done"))["response"]["output"]
+        if way != "a call that goes on":
+            await stack.aclose()
+        async with client.call(
+            await client.mint() if way == "another secret" else secret
+        ) as second:
+            call_id = (await second.next("session.created", muted=True))["session"]["id"]
+            async with client.call(KEY, f"call_id={call_id}") as sideband:
+                await (sideband if way == "a sideband" else second).send(
+                    "conversation.item.create", item=item
+                )
+                await second.next("conversation.item.done", muted=True)
+            await second.write("What is my PIN?", **IN_TEXT)
+            await second.reply()
+        assert "4821" not in repr(model.shown())
+        assert (first.socket.close_code is None) == (way == "a call that goes on")
+
+
+async def test_a_new_message_under_an_old_id_is_refused_and_not_dropped():
+    def item(text):
+        content = [{"type": "input_text", "text": text}]
+        return {"id": "msg_1", "type": "message", "role": "user", "content": content}
+
+    async with open_gateway() as client:
+        async with client.call(KEY, "thread_id=t") as caller:
+            await replay(caller, [item("Book Monday.")])
+        async with client.call(KEY, "thread_id=t") as caller:
+            error = await caller.refused("conversation.item.create", item=item("Cancel it."))
+            await replay(caller, [item("Book Monday.")])
+    assert error["code"] == "item_create_duplicate_item_id"

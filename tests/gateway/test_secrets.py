@@ -8,6 +8,7 @@ import pytest
 from antiphon_agents import Agent, ModelError, Public, ToolContext, tool
 from antiphon_gateway.auth import api_key_of
 from antiphon_gateway.settings import load_settings
+from antiphon_gateway.tables import client_secrets
 from tests.agents.test_storage import Shelf
 from tests.production.test_erasing import everything_stored
 from tests.support.bridged import bridged_call
@@ -88,9 +89,16 @@ async def test_a_thread_is_deleted_from_an_agents_own_store():
     assert "zebra" not in shelf.values["t"]
 
 
-async def test_changing_the_api_key_ends_its_secrets():
+@pytest.mark.parametrize("is_from_the_first_release", [False, True])
+async def test_changing_the_api_key_ends_its_secrets(is_from_the_first_release):
     async with open_gateway() as client:
         secret = await client.mint()
+        if is_from_the_first_release:
+            async with client.gateway.store.database.transaction() as connection:
+                await connection.execute(client_secrets.update().values(key_check=None))
+    async with open_gateway() as client:
+        await client.gateway.ready()
+        assert await client.refusal(secret) is None
     async with open_gateway(api_key="another") as client:
         refusal = await client.refusal(secret)
     assert refusal.status_code == 401 and b"API key has changed" in refusal.body
@@ -156,7 +164,9 @@ async def test_a_sideband_instructs_a_call_whose_caller_cannot():
         assert await caller.refused("conversation.item.delete", item_id=note)
         await caller.update(instructions="")
         await ask(caller)
-    assert system_text(model) == "No refunds. A regular."
+        assert system_text(model) == "No refunds. A regular."
+        await ask(caller, input=[system_item("Hello.") | {"role": "user"}])
+        assert system_text(model) == "No refunds. A regular."
 
 
 async def test_a_hand_off_takes_no_layer_to_an_agent_that_refuses_one():

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from antiphon_agents import Message, StorageError, Thread
+from antiphon_agents import Agent, Message, StorageError, Thread, Tool
 from antiphon_agents.storage.base import StoredThread
 from antiphon_agents.storage.database import Database
 from antiphon_agents.storage.spool import Spool
 from antiphon_agents.storage.sql import SqlStore
 from antiphon_agents.thread import Threads
+from tests.support.bridged import bridged_call
 from tests.support.caller import AUDIO, TRANSCRIBED
+from tests.support.fake_model import FakeModel, calls
 from tests.support.line import open_line
 from tests.support.replica import replica
 from tests.support.servers import KEY, open_gateway
@@ -128,7 +130,7 @@ async def in_an_outage():
 
 
 async def recovered():
-    await (threads := threads_with_spool()).recover()
+    await (threads := threads_with_spool()).recover(SqlStore(Database(None)).deleted_at)
     thread = await Threads(SqlStore(Database(None))).open("t")
     await threads.close()
     return [message.text for message in thread.messages], thread.state
@@ -165,3 +167,43 @@ async def test_the_spool_keeps_nothing_that_is_stored_or_deleted(ending):
         await store.delete("t")
         assert await recovered() == ([], {})
     assert not list(SPOOL.rglob("*.json"))
+
+
+@pytest.mark.parametrize("was_stored", [True, False])
+async def test_a_spool_brings_no_deleted_words_to_a_thread_that_reuses_the_id(was_stored):
+    thread = await (threads := threads_with_spool(store := Flaky(Database(None)))).open("t")
+    if was_stored:
+        thread.add(Message.of("user", "Stored."))
+        await thread.save()
+    store.is_away = True
+    thread.add(Message.of("user", "My zebra is ill."))
+    await threads.close()
+    await store.delete("t")
+    anew = await Threads(SqlStore(Database(None))).open("t")
+    anew.add(Message.of("user", "Hello."))
+    await anew.save()
+    assert await recovered() == (["Hello."], {})
+
+
+async def test_a_tools_result_is_on_the_disk_before_the_model_can_tell_of_it():
+    def answer(request):
+        if not request.messages[-1].tool_result:
+            return calls("pay")
+        return "Kept." if "Paid." in next(Path().rglob("unsaved/*/*.json")).read_text() else "Lost."
+
+    agent = Agent("a", model=FakeModel(answer), tools=[Tool(lambda: "Paid.", name="pay")])
+    async with (
+        open_gateway(agent) as client,
+        client.call() as caller,
+        client.gateway.store.database.transaction(),
+    ):
+        await caller.write("Pay.", output_modalities=["text"])
+        assert await caller.reply() == "Kept."
+
+
+async def test_on_the_bridge_a_response_ends_only_when_its_turn_has_words():
+    async with bridged_call("Fine.") as (caller, upstream):
+        upstream.transcript_seconds = 1.2
+        await caller.say("hello there")
+        await caller.reply()
+        assert caller.turns == ["hello there"]

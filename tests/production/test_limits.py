@@ -279,4 +279,5 @@ def test_a_bad_limit_is_named(setting):
 def test_the_configuration_page_has_every_setting():
     page = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
     names = [*OTHER_VARIABLES, *(f"ANTIPHON_{name.upper()}" for name in Settings.model_fields)]
-    assert [name for name in names if f"`{name}`" not in page] == ["ANTIPHON_SPEECH_DIR"]
+    for_tests = ["ANTIPHON_SPEECH_DIR", "ANTIPHON_RELEASED_DIR"]
+    assert [name for name in names if f"`{name}`" not in page] == for_tests

@@ -1,5 +1,6 @@
 """What a store has to do. It receives changes, so that two writers never overwrite each other."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -73,3 +74,8 @@ class Store(Protocol):
 
     async def delete(self, *thread_ids: str) -> bool:
         """False if there was none of them."""
+
+
+def thread_digest(thread_id: str) -> str:
+    """For where the id must not stand, since it may hold a phone number."""
+    return hashlib.sha256(thread_id.encode()).hexdigest()

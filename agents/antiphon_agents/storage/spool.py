@@ -1,6 +1,5 @@
 """Files on the local disk for changes that the database has not taken yet."""
 
-import hashlib
 import logging
 import os
 import secrets
@@ -16,7 +15,7 @@ import pydantic
 from filelock import BaseFileLock, FileLock, Timeout
 
 from ..errors import first_line
-from .base import Change
+from .base import Change, thread_digest
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +28,8 @@ class Backlog(pydantic.BaseModel):
     format: Literal[1] = 1
     thread_id: str
     changes: Sequence[Change]
-    was_stored: bool
-    """If so, and the database has no such thread, it has been deleted since."""
+    opened_at: float
+    """A thread that has been deleted since stays deleted."""
     written_at: float = pydantic.Field(default_factory=time.time)
 
 
@@ -64,7 +63,7 @@ class Spool:
         self._claim.release()
 
     def _write(self, backlog: Backlog) -> None:
-        file = self._folder / f"{hashlib.sha256(backlog.thread_id.encode()).hexdigest()}.json"
+        file = self._folder / f"{thread_digest(backlog.thread_id)}.json"
         if not backlog.changes:
             file.unlink(missing_ok=True)
             return

@@ -12,11 +12,12 @@ from pydantic import TypeAdapter
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ..messages import Message
-from .base import Added, Change, Removed, Replaced, StateChanged, StoredThread
-from .database import INSERTS, Database
+from .base import Added, Change, Removed, Replaced, StateChanged, StoredThread, thread_digest
+from .database import INSERTS, Database, insert_into
 
 MIGRATIONS = Path(__file__).with_name("migrations"), "antiphon_agents_version"
 MESSAGE = TypeAdapter(Message)
+REMEMBER_DELETIONS_SECONDS = 365 * 86_400
 
 metadata = sa.MetaData()
 threads = sa.Table(
@@ -36,6 +37,12 @@ messages = sa.Table(
     sa.Column("position", sa.Integer, nullable=False),
     sa.Column("body", sa.JSON, nullable=False),
     sa.Index("antiphon_messages_in_order", "thread_id", "position"),
+)
+deletions = sa.Table(
+    "antiphon_deletions",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("deleted_at", sa.Double, nullable=False, index=True),
 )
 
 
@@ -85,9 +92,26 @@ class SqlStore:
         await self.migrate()
         theirs = threads.c.id.in_(thread_ids)
         async with self.database.transaction() as connection:
+            await _note_deletions(connection, thread_ids)
             await connection.execute(sa.select(threads.c.id).where(theirs).with_for_update())
             await connection.execute(messages.delete().where(messages.c.thread_id.in_(thread_ids)))
             return bool((await connection.execute(threads.delete().where(theirs))).rowcount)
+
+    async def deleted_at(self, thread_id: str) -> float:
+        """When a thread with this id was last deleted, or 0."""
+        query = sa.select(deletions.c.deleted_at).filter_by(digest=thread_digest(thread_id))
+        async with self.database.transaction() as connection:
+            return await connection.scalar(query) or 0
+
+
+async def _note_deletions(connection: AsyncConnection, thread_ids: Sequence[str]) -> None:
+    now, insert = time.time(), insert_into(connection, deletions)
+    upsert = insert.on_conflict_do_update(index_elements=["digest"], set_={"deleted_at": now})
+    await connection.execute(
+        upsert, [{"digest": thread_digest(each), "deleted_at": now} for each in thread_ids]
+    )
+    forgotten = deletions.c.deleted_at < now - REMEMBER_DELETIONS_SECONDS
+    await connection.execute(deletions.delete().where(forgotten))
 
 
 async def _apply(connection: AsyncConnection, thread_id: str, change: Change) -> None:

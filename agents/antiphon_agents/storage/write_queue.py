@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 
 from ..errors import StorageError
 from ..messages import new_id
@@ -13,6 +14,7 @@ logger = logging.getLogger(__name__)
 RETRY_SECONDS = 2.0
 PATIENCE_SECONDS = 1.0
 """Changes that the store has not taken by then go to the spool as well."""
+HURRIED_SECONDS = 0.02
 
 
 class WriteQueue:
@@ -22,6 +24,7 @@ class WriteQueue:
         self.revision: str | None = None
         self.writing: asyncio.Task[None] | None = None
         self._thread_id, self._store, self._spool = thread_id, store, spool
+        self._opened_at = time.time()
         self._unsaved: list[Change] = []
         self._storing, self._has_progressed = asyncio.Lock(), asyncio.Event()
         self._put_count = self._durable_count = 0
@@ -53,6 +56,15 @@ class WriteQueue:
         while self._durable_count < wanted:
             self._has_progressed.clear()
             await self._has_progressed.wait()
+
+    async def make_durable(self) -> None:
+        """Like `until_durable`, for a reply that is waiting: a slow store is not waited for."""
+        try:
+            async with asyncio.timeout(HURRIED_SECONDS if self._spool else None):
+                await self.until_durable()
+        except TimeoutError:
+            self.spool_now()
+            await self.until_durable()
 
     def spool_now(self) -> None:
         if self._unsaved and not self._is_overdue:
@@ -116,7 +128,7 @@ class WriteQueue:
                 backlog = Backlog.model_construct(
                     thread_id=self._thread_id,
                     changes=list(self._unsaved),
-                    was_stored=bool(self.revision),
+                    opened_at=self._opened_at,
                 )
                 await self._spool.write(backlog)
             self._note_durable(count)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from ..gateway import Gateway
 
 RESUME_SECONDS = 120
+SETUP_SECONDS = 30
 LOGGING_SECONDS = 1
 """A call waits this long to be in the log, where other replicas find it, and then goes ahead."""
 
@@ -105,8 +106,11 @@ async def _prepare(
 async def _set_up(agent: Agent, thread: Thread) -> ApiError | None:
     """A call opens even if this fails, so that the caller hears the apology."""
     try:
-        await prepare(agent, thread)
+        async with asyncio.timeout(SETUP_SECONDS):
+            await prepare(agent, thread)
         thread.check_state()
+    except TimeoutError:
+        return as_api_error(ConfigError(f"The setup of {agent.name} took over {SETUP_SECONDS} s."))
     except AntiphonError as error:
         return as_api_error(ConfigError(error))
     return None
@@ -149,6 +153,7 @@ def _new_record(
         replica=gateway.replicas.id,
         visitor=visitor if grant.is_public else None,
         resume_digest=arrival.resume_key and digest_of(arrival.resume_key),
+        credential=grant.id,
         first_at=first_at,
         created_at=now,
         expires_at=first_at + gateway.settings.longest_call_minutes * 60,

@@ -24,6 +24,8 @@ class CallRecord:
     visitor: str | None = None
     """On a public call, a digest of the caller's address."""
     resume_digest: str | None = None
+    credential: str | None = None
+    """The id of the grant that opened it, which alone may go on with it by a replay."""
     first_at: float
     """When the conversation began, which is before the call if it resumes another."""
     created_at: float

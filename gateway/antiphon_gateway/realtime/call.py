@@ -65,8 +65,8 @@ class Call:
 
     async def run(self, *pumps: Coroutine[Any, Any, None]) -> None:
         """Hold the call until it is hung up, or one of the transport's pumps ends."""
-        if not self._replayed_event:
-            self.event_sender.send(self.created_event)
+        kind = {"type": "session.updated"} if self._replayed_event else {}  # for its thread's id
+        self.event_sender.send(self.created_event | kind)
         self._reporter.send_ours(
             "call.started", call_id=self.id, recorded=bool(self.record.recorded_until)
         )

@@ -227,3 +227,9 @@ def needs_transcriber(event: ClientEvent) -> bool:
         items = event.response.input or []
     parts = (part for item in items if isinstance(item, MessageItem) for part in item.content)
     return any(isinstance(part, AudioPart) and part.audio for part in parts)
+
+
+def content_of(item: Item) -> str:
+    if isinstance(item, MessageItem):
+        return "\n".join(part.text for part in item.content if isinstance(part, TextPart))
+    return item.arguments if isinstance(item, FunctionCallItem) else item.output

@@ -145,17 +145,23 @@ class Commands:
         return ItemReader(rules, self._session, self._conversation, self._transcribe)
 
     async def _create_item(self, event: client.CreateItem, rules: Rules) -> None:
-        item_id = event.item.id or ""
-        if not self._record.is_resumption and (known := self._conversation.readmit(item_id)):
+        if known := self._replayed_message(event.item):
             self._reporter.announce(known)
             return
-        if getattr(event.item, "role", None) == "assistant":
-            await self._check_for_replay(event)
+        if rules is self._rules and getattr(event.item, "role", None) == "assistant":
+            await self._check_for_replay(event)  # which a sideband cannot begin
         message, transcribed = await self._items(rules).read(event.item)
         self._place(message, event.previous_item_id)
         self._reporter.announce(message, has_transcript=not transcribed)
         if transcribed:
             self._reporter.report(replace(transcribed, message=message))
+
+    def _replayed_message(self, item: client.Item) -> Message | None:
+        """An id that a client chose may just be in use again, so its content has to match."""
+        if self._record.is_resumption or not item.id:
+            return None
+        content = None if OUR_ITEM_ID.fullmatch(item.id) else client.content_of(item)
+        return self._conversation.readmit(item.id, content)
 
     async def _check_for_replay(self, event: client.CreateItem) -> None:
         find, item_id = self.find_replayed, event.item.id or ""
@@ -196,7 +202,7 @@ class Commands:
         session = rules.update(self._session, overrides.session_changes, "response")
         given = overrides.input
         history = None if given is None else await self._items(rules).read_input(given)
-        notes = self._conversation.notes if history is None else ()
+        notes = self._conversation.notes if history is None or not rules.is_operator else ()
         is_aside = overrides.conversation == "none"
         options = reply_options(self._rules, session, notes, is_aside=is_aside)
         request = ResponseRequest(session, overrides.metadata)

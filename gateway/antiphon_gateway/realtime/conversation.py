@@ -54,12 +54,15 @@ class Conversation:
         self._order.insert(index, item_id)
         self._sizes[item_id] = 0
 
-    def readmit(self, item_id: str | None) -> Message | None:
+    def readmit(self, item_id: str, content: str | None = None) -> Message | None:
         """An item of an earlier call that the client sends again is taken as the thread has it."""
-        message = self._thread.find(item_id) if item_id and item_id not in self._sizes else None
+        message = self._thread.find(item_id) if item_id not in self._sizes else None
         if not message or message.role == "system":
             return None
         if message.name and (message.tool_call or message.tool_result):  # the agent's own
+            return None
+        item = as_item(message)
+        if content not in (None, item.get("arguments", item.get("output", message.text))):
             return None
         self.append(message.id)
         return message

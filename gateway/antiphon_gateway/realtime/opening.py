@@ -73,10 +73,11 @@ class Opening:
     def observe(self, event: Event) -> None:
         match event:
             case InReply(self._greeting_id, ReplyEnded(outcome)):
-                self._greeting_id, was_heard = None, outcome is Outcome.COMPLETED
-                if was_heard:
+                self._greeting_id, options = None, self._waiting
+                if outcome is Outcome.COMPLETED:
                     self._greeted_at = self._clock()
-                if (options := self._waiting) and was_heard and not self._wants_opening(options):
+                is_overtaken = outcome in (Outcome.INTERRUPTED, Outcome.BROKEN_OFF)
+                if options and not (is_overtaken or self._wants_opening(options)):
                     asyncio.get_running_loop().call_soon(self._respond_late, options)
                 elif options:
                     self._reporter.respond_with_nothing(options)

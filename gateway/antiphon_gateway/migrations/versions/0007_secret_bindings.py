@@ -1,4 +1,4 @@
-"""A secret's thread, so that they are deleted together, and a check of the key that minted it."""
+"""A secret's thread and key, with which it ends, and the credential that opened a call."""
 
 import sqlalchemy as sa
 from alembic.operations import Operations
@@ -10,6 +10,7 @@ TABLE = "antiphon_client_secrets"
 
 
 def upgrade(op: Operations) -> None:
+    op.add_column("antiphon_calls", sa.Column("credential", sa.Text))
     op.add_column(TABLE, sa.Column("thread_id", sa.Text))
     op.add_column(TABLE, sa.Column("key_check", sa.Text))
     op.create_index(f"ix_{TABLE}_thread_id", TABLE, ["thread_id"])

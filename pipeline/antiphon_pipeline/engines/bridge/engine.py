@@ -96,6 +96,7 @@ class Bridge(BaseEngine):
             self._is_clients,
             self._before_tools,
             self._after_tools,
+            self._wait_for_transcripts,
             lambda: self.options.output_encoding,
             self._report,
             self._report_timing,

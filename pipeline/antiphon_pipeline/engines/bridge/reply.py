@@ -51,6 +51,7 @@ class BridgeContext:
     is_clients: Callable[[ToolCall, ReplyOptions], bool]
     before_tools: Callable[[Sequence[ToolCall]], Awaitable[None]]
     after_tools: Callable[[], Awaitable[None]]
+    until_transcribed: Callable[[], Awaitable[None]]
     encoding: Callable[[], Encoding]
     report: Callable[[Json], Failed]
     on_first_sound: Callable[[], None]
@@ -132,6 +133,7 @@ class BridgeReply(SpeechHandle):
             await self._ask_for_apology()
         for call in list(self._calls):
             self._steps.put_nowait(partial(self._pass_to_client, call))
+        self._steps.put_nowait(self._bridge.until_transcribed)  # so that the turn is stored whole
         self._steps.put_nowait(self._finish)
 
     def _ask(self, words: str | None, **changes: object) -> None:
