@@ -21,9 +21,13 @@ from .phone.settings import PhoneSettings
 from .setting_types import Networks, PortRange, lower_case, signing_key, words
 
 OTHER_VARIABLES = [
-    f"ANTIPHON_{name}"
-    for name in "CACHE_DIR THREADS SEARCH_URL GITHUB_TOKEN GITHUB_URL SPEECH_DIR RELEASED_DIR".split()
-] + [f"ANTIPHON_{job}_API_KEY" for job in ("LLM", "STT", "TTS")]
+    *(
+        f"ANTIPHON_{name}"
+        for name in "CACHE_DIR THREADS SEARCH_URL GITHUB_TOKEN GITHUB_URL".split()
+    ),
+    *(f"ANTIPHON_{job}_API_KEY" for job in ("LLM", "STT", "TTS")),
+    *(f"ANTIPHON_{folder}_DIR" for folder in ("SPEECH", "RELEASED")),
+]
 """Those that are read where they are needed."""
 HOST_AND_PORT = r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?"
 ICE_SERVER = re.compile(rf"stun:{HOST_AND_PORT}|turns?:{HOST_AND_PORT}(\?transport=(udp|tcp))?")
