@@ -2,17 +2,18 @@
 
 Every word of it must be accounted for: as assent, as courtesy, or as an echo of the question.
 So a condition, a doubt or a correction needs no list of its own: its words are left over.
+Nor does a refusal such as "continue my order": only the question's verb may take its nouns.
 """
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
 
 from .assent import Phrase, find_phrases
 from .spelling import tokens
 
 LONGEST_CHARACTERS = 400
-DOUBT = re.compile(r"[?？¿؟‽]|\byeah,? right\W*$|\buh.uh\b", re.IGNORECASE)
+DOUBT = re.compile(r"(?i)[?？¿؟‽]|\byeah,? right\W*$|^oh,? (?:right|great)\W*$|\buh.uh\b")
 """A question, or agreeable words that mean no."""
 
 POINTERS = frozenset("it them that this those these the a an my your our".split())
@@ -21,20 +22,31 @@ LEAD_IN = frozenset(
     " ahead with sure really just confirm please so ok okay now about ready and then".split()
 )
 PREPOSITIONS = frozenset("to for at on in by with of into until before after".split())
-CONTRASTS = frozenset("not no never dont wont cant cannot without instead from or but if".split())
-TIMING = frozenset("on at in next tomorrow tonight later after when".split())
-UNDOING = frozenset(
-    "cancel delete remove refund return close stop end undo drop void decline reject release"
-    " keep leave skip wait hold later change move".split()
+CONTRASTS = frozenset(
+    "not no never dont wont cant cannot without instead from of back or but if".split()
 )
-COMMITTING = frozenset("book send submit place process schedule reserve order pay".split())
+TIMING = frozenset("on at in next tomorrow tonight later after when".split())
+COMMITTING = frozenset("book reserve schedule order buy pay charge send transfer".split())
+"""Whoever likes the thing wants these done to it. Of any other verb that is not known."""
+VERB_OF = {verb: verb for verb in ("order", "transfer", "refund", "change")} | {
+    "booking": "book",
+    "reservation": "reserve",
+    "purchase": "buy",
+    "payment": "pay",
+    "cancellation": "cancel",
+}
+ACTION_AS_NOUN = re.compile(
+    r"\b(?:make|place|process|confirm|complete|submit|(?:go ahead|proceed) with)"
+    rf" (?:the|a|an|my|your|this|that) ({'|'.join(VERB_OF)})"
+    rf"(?=$| \d| (?:please|thanks?|now|{'|'.join(PREPOSITIONS)})\b)"
+)
 
 
 def agrees(answer: str, questions: Sequence[str]) -> bool:
     """To all of the questions."""
     if len(answer) > LONGEST_CHARACTERS or DOUBT.search(answer):
         return False
-    words, asked = tokens(answer), tokens(" ".join(questions))
+    words, asked = _words(answer), tokens(" ".join(questions))
     if words in (["si"], ["si", "por", "favor"]):  # before other words it may mean "if"
         return True
     phrases, echo = find_phrases(words)
@@ -42,10 +54,23 @@ def agrees(answer: str, questions: Sequence[str]) -> bool:
         return False
     if Phrase.NOW in phrases and "now" not in asked and TIMING.intersection(asked):
         return False
-    has_yes, echo = Phrase.YES in phrases, _without_all(echo, len(questions))
-    if not (has_yes or Phrase.ASSENT in phrases or _is_command(echo, "please" in words)):
+    if Phrase.PRAISE in phrases and not all(map(_commits, questions)):
         return False
-    return not echo or all(_echoes(echo, question, has_yes) for question in questions)
+    if echo := _without_all(echo, len(questions)):
+        return all(
+            _commands(echo, phrases, each) or _gives_details(echo, phrases, words, each)
+            for each in questions
+        )
+    may_decline = {"its", "is", "all"}.intersection(words)  # "it's fine", "all good"
+    return bool({Phrase.YES, Phrase.ASSENT} & set(phrases)) or (
+        Phrase.PRAISE in phrases and not may_decline
+    )
+
+
+def _words(text: str) -> list[str]:
+    """With "pay it" for "make the payment"."""
+    text = " ".join(tokens(text))
+    return ACTION_AS_NOUN.sub(lambda found: f"{VERB_OF[found[1]]} it", text).split()
 
 
 def _without_all(echo: list[str], count: int) -> list[str]:
@@ -55,27 +80,58 @@ def _without_all(echo: list[str], count: int) -> list[str]:
     return [] if rest == ["them"] else rest
 
 
-def _is_command(echo: list[str], is_polite: bool) -> bool:
-    """Such as "book it". A bare "fifty euros" may be disbelief, and "cancel that" a refusal."""
-    if len(echo) < 2 or echo[0] in POINTERS or (echo[0] in UNDOING and echo[1] in ("that", "this")):
-        return False
-    return echo[0].isalpha() and (is_polite or echo[1] in POINTERS - {"a", "an"})
+def _action(question: str) -> tuple[str, list[str]]:
+    """Its verb, if it has one where a verb is expected, and the details that follow."""
+    sentences = re.split(r"(?<=[.:?])(?<!\b[A-Z][a-z]\.)\s(?=\D)", question)
+    asking = [each for each in reversed(sentences) if each.endswith("?")]
+    for sentence in asking + [first for first in sentences[:1] if re.match(r"(?:I|We)\b", first)]:
+        rest = list(dropwhile(LEAD_IN.__contains__, _words(sentence)))
+        if rest and rest[0].isalpha() and rest[0] not in POINTERS:
+            return rest[0], _content(rest[1:])
+    return "", []
 
 
-def _echoes(echo: list[str], question: str, has_yes: bool) -> bool:
-    said, asked = _content(echo), _content(tokens(question))
-    if not said or echo[-1] in ("the", "a", "an", "my", *PREPOSITIONS):
+def _commits(question: str) -> bool:
+    verb, details = _action(question)
+    return verb in COMMITTING and (CONTRASTS - {"from"}).isdisjoint(details)
+
+
+def _commands(echo: list[str], phrases: list[Phrase | None], question: str) -> bool:
+    """Such as "book it", or "cancel the order"."""
+    (verb, details), said = _action(question), _content(echo[1:])
+    has_yes, has_pointer = Phrase.YES in phrases, bool(POINTERS.intersection(echo[1:2]))
+    if echo[0] != verb:
+        is_synonym = echo[0] in COMMITTING and has_pointer and not said
+        return has_yes and is_synonym and _commits(question) and _is_whole(echo)
+    if not _is_whole(echo) or (said and not _repeats(said, details)):
         return False
-    asking = (each for each in re.split(r"(?<=[.:?])\s", question) if each.endswith("?"))
-    sentences = (_content(tokens(each)) for each in [question, *asking])
-    verbs = [next((word for word in each if word not in LEAD_IN), "") for each in sentences]
-    if said[0] in verbs and said[0] in asked:
-        return len(said) == 1 or _repeats(said[1:], asked[asked.index(said[0]) + 1 :])
-    is_order = echo[0] == said[0] and bool(POINTERS.intersection(echo[1:2]))
-    if is_order and said[0] in COMMITTING and said[1:] in ([], *([verb] for verb in verbs)):
-        return has_yes and (UNDOING | CONTRASTS).isdisjoint(asked)
-    details = asked[asked.index(verbs[0]) + 1 :] if verbs[0].isalpha() else asked
-    return not is_order and said[0] not in LEAD_IN - PREPOSITIONS and _repeats(said, details)
+    if not has_pointer and {Phrase.ASSENT, Phrase.PRAISE} & set(phrases[phrases.index(None) :]):
+        return False  # in "order sounds good" it is a noun
+    if has_yes:
+        return True
+    if echo[1:] in (["that"], ["this"]):  # "cancel that" may withdraw the request
+        return verb in COMMITTING
+    # To "process the order cancellation", "process my order" names another object.
+    thing = [w for w in takewhile(lambda w: w not in PREPOSITIONS, details) if not w[0].isdigit()]
+    if said and said[0] not in PREPOSITIONS and set(thing[-1:]).isdisjoint(said):
+        return False
+    return has_pointer or Phrase.ASSENT in phrases or bool(said and Phrase.COURTESY in phrases)
+
+
+def _gives_details(
+    echo: list[str], phrases: list[Phrase | None], words: list[str], question: str
+) -> bool:
+    """Such as "yes, on Friday", with nothing that could be said of them or narrow them."""
+    if Phrase.YES not in phrases or {Phrase.ASSENT, Phrase.PRAISE} & set(phrases):
+        return False
+    said, is_order = _content(echo), echo[0] not in PREPOSITIONS and POINTERS & set(echo[1:2])
+    if not said or is_order or "just" in words or not _is_whole(echo):
+        return False
+    return _repeats(said, _action(question)[1])
+
+
+def _is_whole(echo: list[str]) -> bool:
+    return echo[-1] not in ("the", "a", "an", "my", *PREPOSITIONS)
 
 
 def _repeats(said: list[str], asked: list[str]) -> bool:
@@ -83,7 +139,7 @@ def _repeats(said: list[str], asked: list[str]) -> bool:
     if said == [word for word in asked if word != "and"]:
         return True
     asked = re.sub(r"\bfrom .*? (?=to )", "", " ".join(asked)).split()
-    if (CONTRASTS | {"and"}).intersection(asked) or UNDOING.intersection(said):
+    if (CONTRASTS | {"and"}).intersection(asked):
         return False  # to name one side, or one item of several, is to choose
     remaining, said_pairs, asked_pairs = iter(asked), set(pairwise(said)), set(pairwise(asked))
     hours_and_minutes = {pair for pair in asked_pairs if re.fullmatch(r"\d+ \d\d", " ".join(pair))}

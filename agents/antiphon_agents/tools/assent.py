@@ -8,6 +8,8 @@ class Phrase(Enum):
     YES = auto()
     ASSENT = auto()
     """Agreement that is not the word yes."""
+    PRAISE = auto()
+    """It may be about the thing and not the action: "it works" refuses to have a card blocked."""
     COURTESY = auto()
     """It goes with a yes, but alone may be a polite no."""
     NOW = auto()
@@ -16,10 +18,13 @@ class Phrase(Enum):
     """At the end of an answer, it shows that more is to come."""
 
 
-IT = r"(?:that|it|this|everything)"
-THAT_IS = r"(?:thats|(?:that|this|all|everything|all of that) is|everythings|(?:that|it)s all)"
+THAT_IS = r"(?:thats(?: all)?|(?:that|all of that) is)"
+IT_IS = r"(?:its(?: all)?|everythings|(?:it|this|all|everything) is|all)"
 VERY = r"(?:(?:all|just|really|very|so|quite|absolutely|exactly|totally|perfectly|completely) )?"
-GOOD = r"(?:good|great|fine|perfect|right|correct|lovely|wonderful|excellent|ok|okay|alright)"
+GOOD = (
+    r"(?:good|great|fine|perfect|(?:about |all )?right|correct|lovely|wonderful|excellent|awesome"
+    r"|brilliant|fantastic|ok|okay|alright)"
+)
 BY_ME = r"(?: (?:by|with|for|to) (?:me|us))?"
 PHRASES = {
     Phrase.YES: [
@@ -28,23 +33,23 @@ PHRASES = {
     ],
     Phrase.ASSENT: [
         r"o k|okey dokey|alright|alrighty|all right|very well|uh huh|mm? hmm|mhm",
-        r"(?:for )?sure(?: thing)?|of course|by all means|you bet|deal|its a deal|gladly",
+        r"(?:for )?sure(?: thing)?|of course|by all means|you bet|gladly",
         r"absolutely|(?:most )?(?:definitely|certainly)|totally|exactly|precisely|indeed",
         rf"{VERY}(?:correct|perfect|excellent|wonderful|fantastic|brilliant|lovely|great|awesome)",
-        rf"(?:fine|good|ok|okay|very good){BY_ME}|spot on|100 percent|good to go",
-        r"(?:its|it is) (?:correct|right|perfect)|sounds like a plan|right|i (?:do|would)",
-        # "That's okay" and "that's all right" often decline.
-        rf"(?!(?:thats|its|that is) (?:ok|okay|alright|all right) ){THAT_IS} {VERY}{GOOD}{BY_ME}",
+        rf"(?:fine|good|ok|okay|very good){BY_ME}|spot on|100 percent",
+        r"(?:that )?sounds like a plan|right|i (?:do|would)|^positive",
+        # "That's okay" and "that's fine, thanks" often decline.
+        rf"{THAT_IS} (?!ok|alright|all right|(?<=all )right|fine thank){VERY}{GOOD}{BY_ME}",
         rf"{THAT_IS} (?:exactly )?(?:the 1|what i (?:want|wanted|need|said|asked for))",
-        rf"(?:{IT} )?(?:all )?(?:sounds?|looks?|seems?) {VERY}{GOOD}{BY_ME}",
-        rf"(?:{IT} )?(?:works{BY_ME}|suits me)|that sounds like a plan",
+        rf"(?:(?:that (?:all )?)?sounds?|that (?:all )?(?:looks|seems)) {VERY}{GOOD}{BY_ME}",
+        rf"that works{BY_ME}|(?:that )?suits me",
         rf"(?:that(?: would| will| should|d|ll)|it would) (?:be {VERY}(?:{GOOD}|nice)|work)",
         r"(?:you|youve|you have) got (?:it|that)(?: right)?|(?:youre|you are) (?:right|correct)",
-        r"(?:i )?(?:confirm|agree|approve|accept)(?: it| that)?|confirmed|agreed|approved",
-        r"(?:im|i am) (?:sure|(?:happy|ok|okay|fine|good) with that)|id (?:like|love) that",
-        r"(?:go (?:right )?(?:ahead|for it|on then)|proceed|continue)(?: with (?:it|that))?",
-        r"do (?:it|that|so|this)|make it (?:so|happen)|please do|(?:i|we)ll take it",
-        r"lets go(?: with that)?|^please(?= $)",
+        r"(?:i |(?<!to ))confirm(?= $| please| thank)|confirmed|i agree|agreed",
+        rf"(?:im|i am) (?:{VERY}(?:sure|certain|positive)|(?:ok|okay|fine|good) with that)",
+        r"(?:go (?:right )?(?:ahead|for it|on then)|proceed)(?: with that)?|id (?:like|love) that",
+        r"do (?:it|that|so|this)|make it (?:so|happen)|please do",
+        r"lets go with that|^please(?= $)",
         r"genau|richtig|(?:das )?(?:stimmt|passt)|das ist (?:richtig|gut)|einverstanden|gerne?",
         r"in ordnung|natürlich|klar|mach das|machen sie das",
         r"daccord|bien sûr|cest (?:ça|bon|correct|exact|parfait)|allez y|vas y|parfait",
@@ -55,12 +60,18 @@ PHRASES = {
         r"pode ser|com certeza|isso mesmo|perfeito|correto",
         r"(?:はい|ええ)?(?:お願いします|そうです)|(?:好的|是的|好|可以|没问题|确认|没错)(?:谢谢)?",
     ],
+    Phrase.PRAISE: [
+        rf"(?:{IT_IS}|(?:(?:it|this|everything) )?(?:all )?(?:sounds|looks|seems)) "
+        rf"{VERY}{GOOD}{BY_ME}|(?:it |this )?works{BY_ME}|(?:im|i am) happy with that",
+        r"(?:its a )?deal|good to go|lets go|(?:i|we)ll take it|see you (?:then|there)|approved",
+        r"(?:go ahead|proceed) with it|thats the (?:right|correct) (?:1|address|amount|card)",
+    ],
     Phrase.COURTESY: [
         r"please|pls|(?:many )?thanks(?: a lot| so much)?|thank you(?: (?:very|so) much)?|cheers",
         r"sir|maam|madam|mate|(?:i )?appreciate it|no problem|why not|cool|nice",
-        r"then|i am|id love to|(?<=it |at )for (?:me|us)|all good|do",
-        rf"(?:its|it is|thats|that is) (?:{GOOD}|all right|it){BY_ME}|(?:that|it) is",
-        rf"(?:is|are) {GOOD}|you (?:can|may)|im ready",
+        r"then|i am|id love to|(?<=it |at )(?:for me|for us|over|through)|do(?= $)|for your help",
+        rf"(?:thats|that is) (?:{GOOD}|it){BY_ME}|(?:that|it) is",
+        r"you (?:can|may)|im ready|if you (?:would|could)(?= $| please| thank)",
         r"bitte|danke(?: schön)?|vielen dank|merci(?: beaucoup)?|sil (?:vous|te) pla[iî]t",
         r"por favor|(?:muchas )?gracias|per favore|grazie(?: mille)?|obrigad[oa]|谢谢",
     ],
