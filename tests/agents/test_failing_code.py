@@ -162,6 +162,17 @@ async def test_an_errors_text_goes_to_the_log_and_not_to_the_model(kind, caplog)
     assert SECRET in caplog.text
 
 
+async def test_an_error_that_is_returned_is_as_private_as_one_that_is_raised(caplog):
+    async def search():
+        failed = asyncio.Future()
+        failed.set_exception(OSError(SECRET))
+        return [1, OSError(SECRET), {"task": failed}, ToolError("No room.")]
+
+    shown = '[1,"The tool failed.",{"task":"The tool failed."},"No room."]'
+    assert await results_of(search, calls("search")) == [shown]
+    assert SECRET in caplog.text
+
+
 async def test_a_tool_errors_text_reaches_the_model():
     assert await results_of(as_a_tool(plain(ToolError("No room."))), calls("fail")) == ["No room."]
 

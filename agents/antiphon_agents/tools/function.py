@@ -217,7 +217,17 @@ def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     with contained():  # a generator or a `__str__` is the operator's code too
-        return pydantic_core.to_json(value, fallback=str).decode()
+        return pydantic_core.to_json(value, fallback=_described).decode()
+
+
+def _described(value: object) -> str:
+    """An exception that is returned, as by `gather`, is as private as one that is raised."""
+    if isinstance(value, asyncio.Future) and value.done() and not value.cancelled():
+        value = value.exception() or value
+    if isinstance(value, BaseException) and not isinstance(value, ToolError):
+        logger.error("A result holds an exception", exc_info=value)
+        return FAILED
+    return str(value)
 
 
 def tool_name(text: str) -> str:
