@@ -116,6 +116,16 @@ def test_addresses_can_be_written_down(written, spoken):
     - Balcony ✓\n- Lift ✗ => Balcony, yes Lift, no
     ❌ Smoking => no: Smoking
     ✅ Booked! 🎉\n❌ Payment failed => Booked! Payment failed
+    - ✅ Free returns.\n- ❌ Free shipping. => Free returns. no: Free shipping.
+    ❌ Refunds with no receipt\n❌ No pets => no: Refunds with no receipt No pets
+    Use **Blue*Sky7** or Tea#42 => Use Blue star Sky7 or Tea hash 42
+    The password is *a_b7. => The password is star a underscore b7.
+    The password is *case sensitive*. => The password is case sensitive.
+    Order#4417 => Order number 4 4 1 7
+    Reply <stop> to <b>opt</b> <a href="x">out</a> => Reply stop to opt out
+    Only ~~$50~~ $40 => Only 40 dollars
+    It was ~~$50~~, now <s>$45</s> $40 => It was 50 dollars, now 40 dollars
+    ~~Free, and fast. Order today~~ Sold out. => Sold out.
     Rated ⭐⭐⭐⭐ => Rated 4 stars
 """)
 def test_marks_with_a_meaning_are_heard(written, spoken):
@@ -167,6 +177,17 @@ def test_pronunciations_outrank_the_rules_for_symbols():
     assert (
         speakable("Press 1# for C# or SAT.", "en", words) == "Press 1 pound for see sharp or S A T."
     )
+
+
+@cases("""
+    Shall I void invoice 2024-11? => Shall I void invoice 2 0 2 4, 1 1?
+    Your policy is 2019-07, due 2027-01. => Your policy is 2 0 1 9, 0 7, due January 20 27.
+    I'll order 1500 for you. => I'll order 1500 for you.
+    Would you like to claim 12345? => Would you like to claim 12345?
+    Add it to order 1500. => Add it to order 1 5 0 0.
+""")
+def test_the_words_before_a_number_tell_a_code_from_a_month_or_a_quantity(written, spoken):
+    assert said(written) == spoken
 
 
 def test_a_code_keeps_its_label_while_the_model_stalls():

@@ -36,7 +36,9 @@ NOTATION_BEFORE = re.compile(rf"(?:\d\S* ?\w{{0,4}}|\b(?:{SHORT_DAY}|{SHORT_MONT
 NOTATION_AFTER = re.compile(r"(?!I[ '’])[A-Z]|[\W\d_]|I$")
 """Where either side of a space may belong to a notation, as in 5 sq ft, Henry VIII or press *."""
 NO_CODE = re.compile(r"[\s*]*(?:-|\d\d?[.)]|[^\W\d_]*[a-z])")
-MARKUP = re.compile(r"```.*?(?:```|\Z)|\[[^\]\n]*(?:\](?:\([^)\n]*\)?)?|\Z)|\|[^\n]*", re.S)
+MARKUP = re.compile(
+    r"```.*?(?:```|\Z)|\[[^\]\n]*(?:\](?:\([^)\n]*\)?)?|\Z)|\|[^\n]*|~~[^~\n]*(?:~~|~?\Z)", re.S
+)
 
 
 class PhraseSplitter:

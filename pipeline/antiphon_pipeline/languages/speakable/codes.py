@@ -42,10 +42,16 @@ COUNTED = (
     r"|expires|ends|works|shows|means|includes|covers|remains|belongs|matches|gives|takes|starts"
     r"|boards|goes|appears|contains)\b)(?:[a-z]+[a-rt-z]s|people|children|feet|percent|yen|won)\b"
 )
+TAKES_A_QUANTITY = (
+    r"(?i:(?:\b(?:I|we|you|they|can|could|will|would|should|must|please|let['’]s"
+    r"|(?:like|want|need|going|able|me|us) to)|['’](?:ll|d))(?: also| just| now)?"
+    r" (?:order|claim|invoice|seat) )"
+)
+"""Labels that are verbs here."""
 ESTIMATE = (
     r"(?i:\b(?:about|around|roughly|approximately|nearly|almost|over|under|than|least|most|up to"
     rf"|(?:{NAME_OF_QUANTITY})(?: is| of| was|:)|equals"
-    r"|times|plus|minus|divided by) )|[=×+÷] ?"
+    rf"|times|plus|minus|divided by) )|[=×+÷] ?|{TAKES_A_QUANTITY}"
 )
 GROUPS = r"\d+(?:-\d+| \d{2,}(?!\w))*"
 IBAN = r"\b[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}(?: \d{1,3})?\b"

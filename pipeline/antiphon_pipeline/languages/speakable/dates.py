@@ -7,6 +7,7 @@ from datetime import date, datetime
 from babel import Locale
 from babel.dates import format_date, parse_date
 
+from .codes import spell
 from .rules import (
     DASH,
     MINUS,
@@ -110,6 +111,16 @@ def _numeric_date(found: Match) -> str:
     return f"{said}, {two_digits(found[4])}" if said else found[0]
 
 
+def _year_and_month(found: Match) -> str:
+    """Invoices are numbered like this too, so it is a month only after a word of time."""
+    of_time = (
+        r"in|on|for|from|to|by|since|until|through|before|after|during|between|\d+ and|as of|due"
+        r"|month|period|dated?|expir\w+|starts?|starting|ends?|renews"
+    )
+    is_month = preceded_by(rf"(?i:\b(?:{of_time})(?: is| was)?\W+)", found)
+    return f"{MONTHS[int(found[2]) - 1]} {found[1]}" if is_month else spell(found[0])
+
+
 def _date_without_year(found: Match) -> str:
     is_date = preceded_by(rf"(?i:\b(?:on|due|until|{DAY},?) )", found) and found[0] != "24/7"
     is_date = is_date and not followed_by(r" of\b", found)
@@ -166,10 +177,7 @@ DATE_RULES: list[Rule] = [
     (rf"(?<=/\d{{4}}) ?{DASH} ?(?=\d\d?/)", " to "),
     (ISO, _iso),
     (NUMERIC_DATE, _numeric_date),
-    (
-        rf"{NUMBER_START}(?<!-)(20[1-9]\d)-(0[1-9]|1[0-2]){NUMBER_END}(?!-)",
-        lambda found: f"{MONTHS[int(found[2]) - 1]} {found[1]}",
-    ),
+    (rf"{NUMBER_START}(?<!-)(20[1-9]\d)-(0[1-9]|1[0-2]){NUMBER_END}(?!-)", _year_and_month),
     (rf"\b({SHORT_DAY})\b{INNER_DOT.format(f'(?:{SHORT_MONTH}|May)')}", _short_day),
     (rf"\b({SHORT_MONTH})\b{INNER_DOT.format(MONTH)}", _short_month),
     (rf"\bM{DASH}F\b", "Monday to Friday"),

@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 
-from .rules import CONTEXT_CHARACTERS, CROSS, KEPT, MINUS, SIGN, TICK, Match, Rule
+from .rules import CONTEXT_CHARACTERS, CROSS, KEPT, MINUS, SIGN, TICK, Match, Rule, preceded_by
 
 VARIANTS = str.maketrans(
     dict.fromkeys("✓✔☑🗸", TICK)
@@ -14,7 +14,11 @@ VARIANTS = str.maketrans(
     | dict.fromkeys(f"{KEPT}\r\ufe0f\u20e3", "")
     | {"℃": "°C", "℉": "°F", "№": "#", "\N{MICRO SIGN}": "μ", "★": "⭐", "\N{FRACTION SLASH}": "/"}
 )
-NEGATION = re.compile(r"(?i)\b(?:no|not|cannot|never|none|un\w+able|failed|cancell?ed)\b|n['’]t\b")
+NEGATION = re.compile(
+    r"(?i)^\W*(?:no|not|never|none)\b(?!-)|\b(?:can|(?:is|are|was|were|do|does|did|could|will) )not"
+    r"\b|n['’]t\b|\b(?:un\w+able|failed|cancell?ed|not \w+|no|none)\W*$"
+)
+"""Of a whole clause, unlike that in "refunds with no receipt"."""
 
 
 def plain_text(text: str) -> str:
@@ -62,8 +66,7 @@ def _mark(found: Match) -> str:
     if leads and trails:
         return found[0]
     if found[0] == CROSS:
-        opens_sentence = leads and re.match(r"[^\n]*[.!?]\s*$", rest)
-        is_said = not (opens_sentence or NEGATION.search(before + after))
+        is_said = not NEGATION.search(before + after)
     else:
         is_item = re.fullmatch(r".*[:-] *| *(?:\S+ +){0,2}\S+(?<!ed)(?<!set)(?<!one) *", before)
         is_said = CROSS in found.string or bool(trails and is_item)
@@ -73,22 +76,47 @@ def _mark(found: Match) -> str:
     return f" {KEPT}{found[0]}: " if leads else f", {KEPT}{found[0]} "
 
 
+def _struck(found: Match) -> str:
+    """What is struck out no longer holds, so it is said only where the words say that too."""
+    past = r"was|were|from|of|not|before|old \w+|(?:original|normal|usual|previous|regular)ly"
+    is_past = preceded_by(rf"(?i:\b(?:{past})\W+)", found)
+    return found[1] or found[2] or "" if is_past else " "
+
+
+def _password(found: Match) -> str:
+    """Its symbols are part of it, unless the same ones stand on both sides."""
+    return found["label"] + re.sub(r"[*#_]", rf"{KEPT}\g<0>", found["word"])
+
+
+PASSWORD = (
+    r"(?P<label>(?i:\bpass(?:word|code|phrase)(?: is:?|:))\** +)"
+    r"(?![*_]+\w+ [\w ]+[*_](?!\w))"  # several words in emphasis
+    r"(?P<marks>[*_`]*)(?P<word>[^\s`]*?[^\W_][^\s`]*?)(?P=marks)(?=[.,!?]?(?:\s|$))"
+)
+HTML_TAG = (
+    r"(?i)</[a-z]\w*>|<[a-z]\w*(?: ?/| [a-z-]+=[^<>]*)>"
+    r"|<(?:[biup]|br|hr|em|strong|span|div|[uo]l|li|h[1-6]|su[bp]|pre|code|table|t[rdh]|speak)>"
+)
+"""Any other word in angle brackets is one to say, as in "reply <stop>"."""
 STAR_KEY = (
     r"\\\*|`\*`|(?<!\*)\*{5}(?![*\w])"  # escaped, as code, or in bold
     r"|(?<=[\s\"'“‘(])\*(?=[\s\"'”’).,;?!/]|$)"  # by itself
     r"|(?<![*\w])\*(?=#?\d+\b(?![^*#]*\w\*(?!\d)))|(?<=\d)\*(?=\d)"  # *67, but not *5 items*
+    r"|(?<=[^\W_])\*(?=[^\W_])"  # inside a word
 )
 _RULES: list[Rule] = [
     (r"(?s)```.*?(?:```|\Z)", " "),
     (r"!?\[([^\[\]]*)\]\([^)]*\)", r"\1"),
-    (r"</?[a-z]+ ?/?>", " "),
+    (r"~~([^~\n]+)~~|<(?:s|del|strike)>([^<]*)</\w+>", _struck),
+    (HTML_TAG, " "),
+    (PASSWORD, _password),
     (r"(?m)^ *(?:[-=:|*_][-=:|*_ ]{2,}$|(?:[-+*>]|#{1,6}) )", " "),
     (r"\\(?=[#_$.-])", ""),
     (r"(?<=\d) \* (?=\d)|(?<=\d)\*(?=\d)(?![\d*]{0,20}#)", " \N{MULTIPLICATION SIGN} "),
-    (rf"(?P<key>{STAR_KEY})|[*`]|~~", lambda found: f"{KEPT}*" if found["key"] else ""),
+    (rf"(?P<key>{KEPT}\*|{STAR_KEY})|[*`]|~~", lambda found: f"{KEPT}*" if found["key"] else ""),
     (r"(?m)^ *\|.*|^.* \| .*", _row),
     (rf"(?<!{KEPT})[{TICK}{CROSS}]", _mark),
-    (r"(?<![#\w])#(?![#\w])|#(?=\d)|(?<=[\dA-G])#", f"{KEPT}#"),
+    (rf"(?<!{KEPT})(?:(?<![#\w])#(?![#\w])|#(?=\d)|(?<=[\dA-G])#|(?<=\w)#(?=\w))", f"{KEPT}#"),
     (r"(?<!-)[<>~](?==? ?[-$€£₹]?\d)", rf"{KEPT}\g<0>"),
     (rf"(?<![\w%°\"')/-])(?<!\d )[-\N{{EN DASH}}](?=(?:[A-Z]{{0,2}}{SIGN})?\.?\d)", MINUS),
     (rf"({SIGN}) ?{MINUS}", rf"{MINUS}\1"),

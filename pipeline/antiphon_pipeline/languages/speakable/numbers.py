@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from .codes import COUNTED
+from .codes import COUNTED, TAKES_A_QUANTITY
 from .dates import DAY, HALF, MONTH, ordinal, two_digits
 from .rules import (
     DASH,
@@ -98,6 +98,8 @@ def _lakhs(found: Match) -> str:
 
 
 def _year(found: Match) -> str:
+    if preceded_by(TAKES_A_QUANTITY, found):
+        return found[0]
     if followed_by(COUNTED, found) and not preceded_by(r"\b(?:[Ii]n|[Tt]he|our|your) |, ", found):
         return found[0]
     century, year = found[1], found[2]

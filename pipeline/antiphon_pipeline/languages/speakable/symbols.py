@@ -4,7 +4,9 @@ from .codes import NUMBERED_THING
 from .rules import CROSS, KEPT, TICK, Language, Match, Rule
 
 ENGLISH_RULES: list[Rule] = [
-    (rf"(?<=\b[A-G]){KEPT}#", " sharp"),
+    (rf"(?<=\b[A-G]){KEPT}#(?!\w)", " sharp"),
+    (rf"(?i)\b({NUMBERED_THING}|item|number|no){KEPT}#(?=\d)", rf"\1 {KEPT}#"),
+    (rf"(?<=\w){KEPT}#(?=\w)", " hash "),
     (rf"(?i)(?:(?<=number) )?{KEPT}#(?=\d| of\b)", " number "),
     (rf"(?i)\b({NUMBERED_THING}|phone)(?<!dial)(?<!enter) {KEPT}#(?=:| is\b| \d)", r"\1 number"),
     (rf"{KEPT}<=|≤", " at most "),
@@ -38,5 +40,5 @@ def rules(language: Language) -> list[Rule]:
     return [
         (rf"{KEPT}\*(?:\d|{KEPT}[*#])*|(?<!\w)(?:{KEPT}#)?\d+{KEPT}#", keys),
         *(ENGLISH_RULES if language.is_english else []),
-        (rf"{KEPT}(#(?!\d)|[{TICK}{CROSS}])", lambda found: name(found[1])),
+        (rf"{KEPT}(#(?!\d)|(?<=\w{KEPT})#|[_{TICK}{CROSS}])", lambda found: name(found[1])),
     ]
