@@ -1,7 +1,7 @@
 """What the user is asked before a tool runs, and what one yes is good for."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum, IntEnum
@@ -15,6 +15,7 @@ from antiphon_agents import Agent, Message, StorageError, Thread, Tool, ToolCall
 from antiphon_agents.runtime import Runtime
 from antiphon_agents.tools.confirmation import REPEATED
 from antiphon_pipeline.engines.bridge.reply import READ_OUT
+from tests.pipeline.test_speakable import said
 from tests.support.bridged import bridged_call, listening
 from tests.support.fake_model import FakeModel, calls
 from tests.support.line import open_line
@@ -124,6 +125,34 @@ async def test_a_yes_counts_while_the_store_is_away(seconds):
         await line.pause(3)
         line.thread._store = None
     assert paid == [(50, "Ann")]
+
+
+@pytest.mark.parametrize(("minutes", "runs"), [(9, 1), (11, 0), (7 * 24 * 60, 0)])
+async def test_a_question_lapses(minutes, runs):
+    paid, later = [], Thread()
+    agent = Agent("a", tools=[paying(paid)], model=FakeModel(PAY, "Hello."))
+    for message in (await agent.run("Pay")).thread.messages:
+        later.add(replace(message, created_at=message.created_at - 60 * minutes))
+    await agent.run("Okay.", thread=later)
+    assert len(paid) == runs
+
+
+@pytest.mark.parametrize(
+    ("to", "heard"),
+    [
+        ("```Ann", "Ann"),
+        ("&grave;&grave;&grave;Ann", "& grave; & grave; & grave;Ann"),
+        ("[Ann](and Bob)", "Ann (and Bob)"),
+        ("~~Bob~~ <del>Ann</del>", "Bob del Ann /del"),
+        ("Ann\n# Bob", "Ann hash Bob"),
+        ("🐈", "cat"),
+        ("_", "low line"),
+    ],
+)
+async def test_a_value_is_never_markup_that_the_voice_leaves_out(to, heard):
+    model = FakeModel(calls("pay", euros=50, to=to))
+    agent = Agent("a", tools=[paying([], "Pay {to} a sum of {euros}?")], model=model)
+    assert said((await agent.run("Pay")).text) == f"Pay {heard} a sum of 50?"
 
 
 async def test_a_turn_without_a_transcript_may_have_been_a_no():

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -22,6 +23,8 @@ REPEATED = "Not run again. It was already started for the user's yes."
 CLAIM = "confirms:"
 """A tag on a call that uses a yes, followed by the id of the call that asked for it."""
 STORE_SECONDS = 2
+LAPSE_SECONDS = 600
+"""Time to answer in a chat. Later, an "okay" may well be about something else."""
 
 
 def ask(
@@ -89,6 +92,8 @@ def _agreed(history: Sequence[Message], tools: Mapping[str, Tool]) -> list[Pendi
         elif answer and message.text:
             break
     else:
+        return []
+    if time.time() - message.created_at > LAPSE_SECONDS:
         return []
     turn = list(takewhile(lambda each: each.role != "user", earlier))[::-1]
     asked = _asked(message.text, turn)

@@ -1,6 +1,8 @@
 """The questions that are put to the user in place of running tools."""
 
+import html
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +11,8 @@ from ..messages import ToolCall
 from .function import Tool
 from .readable import ValueWriter
 from .spelling import tokens
+
+MARKUP = re.compile(r"[`\[\]|\\]|[<>](?!=? ?\d)|~(?!\d)|(?<=~)~")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +55,9 @@ def _question(action: PendingAction, language: str | None) -> str:
     tool, values = action.tool, action.arguments
     template = tool.confirm if isinstance(tool.confirm, str) else ""
     writer = ValueWriter(tool.spec.parameters, language)
-    own = re.sub(r"\{(\w+)\}", lambda found: writer.write(values.get(found[1], "")), template)
+    own = re.sub(
+        r"\{(\w+)\}", lambda found: _plain(writer.write(values.get(found[1], ""))), template
+    )
     return own.strip() or f"Shall I go ahead with {_described(tool, values, 'en', with_name=True)}?"
 
 
@@ -70,6 +76,19 @@ def _described(
     tool: Tool, values: Mapping[str, Any], language: str | None, *, with_name: bool
 ) -> str:
     name = tool.name.replace("_", " ") if with_name else ""
-    return ", ".join(
-        filter(None, [name, ValueWriter(tool.spec.parameters, language).fields(values)])
+    fields = ValueWriter(tool.spec.parameters, language).fields(values)
+    return ", ".join(filter(None, [name, _plain(fields)]))
+
+
+def _plain(value: str) -> str:
+    """A voice or a chat window leaves markup out, and with it words that the yes is for."""
+    if html.unescape(value) != value:
+        value = value.replace("&", " & ")
+    has_words = any(map(str.isalnum, value))
+    text = "".join(
+        f" {unicodedata.name(each, '').lower()} "
+        if (unicodedata.category(each) == "So" and each != "°") or not (has_words or each.isspace())
+        else each
+        for each in value
     )
+    return " ".join(MARKUP.sub(" ", text).split())
