@@ -91,7 +91,7 @@ def _password(found: Match) -> str:
 PASSWORD = (
     r"(?P<label>(?i:\bpass(?:word|code|phrase)(?: is:?|:))\** +)"
     r"(?![*_]+\w+ [\w ]+[*_](?!\w))"  # several words in emphasis
-    r"(?P<marks>[*_`]*)(?P<word>[^\s`]*?[^\W_][^\s`]*?)(?P=marks)(?=[.,!?]?(?:\s|$))"
+    r"(?P<marks>[*_`]{0,3})(?P<word>[^\s`]{3,64}?)(?P=marks)(?=[.,!?]?(?:\s|$))"
 )
 HTML_TAG = (
     r"(?i)</[a-z]\w*>|<[a-z]\w*(?: ?/| [a-z-]+=[^<>]*)>"
