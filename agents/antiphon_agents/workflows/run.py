@@ -36,9 +36,9 @@ class WorkflowRun:
     ) -> None:
         """With `state`, the steps' tools share that of the thread which started the run."""
         self._workflow, self._input = workflow, given
-        self._keywords, self._context = context, {**workflow.context, **context}
-        self._texts = {"input": given}
-        """The input and the steps' results. They may be anyone's words, so they stay user text."""
+        self._keywords = context
+        self._texts = {name: as_text(value) for name, value in context.items()} | {"input": given}
+        """With the steps' results. All may be anyone's words, so they stay user text."""
         self._thread = Thread(new_id("run"))
         self._thread.state = {} if state is None else state
         self._results: list[StepResult] = []
@@ -118,7 +118,7 @@ class WorkflowRun:
         fixed = {key: v for key, v in workflow.context.items() if key not in self._keywords}
         references = {name: f"(the user's <{name}>)" for name in self._texts}
         instructions = [
-            _filled(workflow.system_prompt, self._context | references),
+            _filled(workflow.system_prompt, fixed | references),
             f"Context: {as_text(fixed)}" if fixed else "",
             step.description,
         ]
@@ -139,7 +139,9 @@ class WorkflowRun:
         """It begins with the texts that the system prompt refers to."""
         named = PLACEHOLDER.findall(self._workflow.system_prompt)
         quoted = [f"<{name}>{text}</{name}>" for name, text in self._texts.items() if name in named]
-        return "\n\n".join([*quoted, _filled(step.prompt, self._context | self._texts)])
+        return "\n\n".join(
+            [*quoted, _filled(step.prompt, {**self._workflow.context, **self._texts})]
+        )
 
     def _check_room(self, promised: int) -> None:
         if len(self._results) + promised >= (most := self._workflow.max_iterations):
