@@ -13,6 +13,8 @@ NUMBER = re.compile(r"\+?[0-9*#]{1,32}")
 SIP_ADDRESS = re.compile(r"sip:[\w.+%*-]+@[\w.:\[\]-]+(;[\w.=-]+)*", re.ASCII)
 SEPARATORS = re.compile(r"\(0\)|[\s()./\u200e\u200f\u202a-\u202e\u2010-\u2015-]")
 """With the dashes and direction marks that come along from a contact list."""
+HIDDEN_NUMBERS = ("266696687", "86282452253", "7378742833", "2562533", "8656696")
+"""ANONYMOUS, UNAVAILABLE, RESTRICTED, BLOCKED and UNKNOWN on a keypad, which carriers send."""
 
 digit_collector: ContextVar[Callable[[int | None, float], Awaitable[str]] | None] = ContextVar(
     "digit_collector", default=None
@@ -28,6 +30,12 @@ def plain_number(written: str) -> str:
 def number_key(written: str) -> str:
     """Carriers differ over the plus sign."""
     return plain_number(written).removeprefix("+").casefold()
+
+
+def identifies_caller(written: str) -> bool:
+    """False for what carriers send in place of a withheld number, which many callers share."""
+    key = number_key(written)
+    return bool(re.fullmatch(r"0*[1-9][0-9]*", key)) and key not in HIDDEN_NUMBERS
 
 
 def dial_target(written: object) -> str:

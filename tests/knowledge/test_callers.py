@@ -179,6 +179,17 @@ async def test_an_objection_affects_that_caller_and_flags_the_entry(base):
     assert not await hears_it("second", "1") and await hears_it("new", "5")
 
 
+@pytest.mark.parametrize("withheld", ["anonymous", "Restricted", "+266696687", "0000000000"])
+async def test_callers_who_withhold_their_numbers_are_not_one_caller(base, withheld):
+    await Inquiry(agent := shop(), "research", QUESTION).answer()
+    first, second = await agent.thread("first"), await agent.thread("second")
+    first.state["caller_number"] = second.state["caller_number"] = withheld
+    assert (await agent.run(QUESTION, thread=first)).text == TOLD
+    assert (await agent.run("No, that's wrong.", thread=first)).text == PHRASES["rated"]
+    assert (await agent.run(QUESTION, thread=second)).text == TOLD
+    assert (await agent.run(QUESTION, thread=first)).text != TOLD
+
+
 async def test_the_operators_verdict_can_retire_an_entry(base):
     _, entry_id = await Inquiry(agent := shop(), "research", QUESTION).answer()
     await base.entries.vote(entry_id, "research", "contradicted")

@@ -5,18 +5,19 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 from ..messages import ValidText
+from ..phone import identifies_caller
 
 Status = Literal["pending", "active", "retired"]
 Basis = Literal["sources", "consensus"]
 Verdict = Literal["correct", "partial", "incorrect"]
 
 OPERATOR = "operator"
-CALLER_KEYS = ("caller_id", "caller_number")
 
 
 def caller_in(thread_id: str, state: Mapping[str, Any]) -> str:
     """The same over all of a caller's threads, if their state says who they are."""
-    return str(next(filter(None, map(state.get, CALLER_KEYS)), thread_id))
+    number = str(state.get("caller_number"))
+    return str(state.get("caller_id") or (number if identifies_caller(number) else thread_id))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from antiphon_agents import Agent, AntiphonError, ConfigError
 from antiphon_agents.messages import new_id
-from antiphon_agents.phone import number_key, plain_number
+from antiphon_agents.phone import identifies_caller, number_key, plain_number
 
 from ..auth import Grant
 from ..calls.admission import Arrival, admit
@@ -33,8 +33,6 @@ GREETING = "Hello, how can I help you?"
 STARTING_SECONDS = 4
 """A caller can wait this long for the models, before a carrier gives up on us."""
 LONGEST_NUMBER = 80
-HIDDEN_NUMBERS = ("266696687", "86282452253", "7378742833", "2562533", "8656696")
-"""ANONYMOUS, UNAVAILABLE, RESTRICTED, BLOCKED and UNKNOWN on a keypad, which carriers send."""
 
 
 class Busy(Exception):
@@ -83,8 +81,7 @@ class PhoneRouter:
         ours = next((n for n in numbers if number_key(n) in self._agents_by_number), numbers[0])
         first = next(iter(self.gateway.agents.values()))
         agent, key = self._agents_by_number.get(number_key(ours), first), number_key(caller)
-        is_known = re.fullmatch(r"[0-9]*[1-9][0-9]*", key) and key not in HIDDEN_NUMBERS
-        resumes = agent.resume_callers and is_known
+        resumes = agent.resume_callers and identifies_caller(caller)
         thread_id = f"phone:{agent.name}:{key}" if resumes else new_id("thread")
         return PendingCall(agent.name, thread_id, {"caller_number": caller, "agent_number": ours})
 
