@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -17,6 +17,7 @@ from .history import cut_results, has_broken_arguments, refusal_of
 from .messages import Message, Thought, ToolCall, ToolResult
 from .metering import UsageMeter
 from .models.base import Model, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
+from .progress import has_letters
 from .rounds import Round, with_rounds
 from .runtime import current_runtime
 from .thread import Thread
@@ -60,9 +61,13 @@ class ToolLoop:
         *,
         in_call: bool = False,
         spoken: bool = True,
+        spoken_form: Callable[[str], str] = str,
     ) -> None:
-        """`spoken` is false for a reply in a call that is only written."""
-        self._is_spoken = in_call and spoken
+        """`spoken` is false for a reply in a call that is only written.
+
+        `spoken_form` gives what the voice would say of a text.
+        """
+        self._is_spoken, self._spoken_form = in_call and spoken, spoken_form
         self.agent = in_charge(agent, thread)
         self.tool_had_last_word = False
         self._first_agent, self._thread, self._overrides = agent, thread, overrides
@@ -156,7 +161,11 @@ class ToolLoop:
             async with aclosing(self._ask_once(this)) as steps:
                 async for step in steps:
                     yield step
-            if this.calls or self._has_words(this.text):
+            if this.calls:
+                return
+            if self._has_words(this.text):
+                if self._is_spoken and not self._spoken_form(this.text):
+                    raise ModelError(f"{self._model.name} gave nothing that can be spoken.")
                 return
             if self.usage.hit_limit:  # as it would again
                 if self._is_spoken and not self._overrides.max_output_tokens:
@@ -171,7 +180,8 @@ class ToolLoop:
         request = await self._request()
         self._meters.append(meter := UsageMeter())
         retries = 0 if self._can_fall_back else RETRIES  # the fallback is quicker than a wait
-        events = ask(self._model, request, self.agent.model_timeout, meter, retries)
+        spoken_form = self._spoken_form if self._is_spoken else None
+        events = ask(self._model, request, self.agent.model_timeout, meter, retries, spoken_form)
         async with aclosing(events):
             async for event in events:
                 if isinstance(event, ToolCall):
@@ -183,15 +193,20 @@ class ToolLoop:
                     if is_out or self._has_words(event.text):
                         yield event if is_out else TextDelta(this.text)
                         is_out = True
-                else:
+                elif isinstance(event, Reasoning | Usage):
                     yield event
 
     def _has_words(self, text: str) -> bool:
         """An emoji is an answer in writing, but a voice cannot say it."""
-        return any(map(str.isalnum, text)) if self._is_spoken else bool(text.strip())
+        return has_letters(text) if self._is_spoken else bool(text.strip())
 
     def _has_answered_already(self) -> bool:
-        """Models often say all they have to say before a call, and nothing after its result."""
+        """Models often say all they have to say before a call, and nothing after its result.
+
+        A caller cannot see that the reply is over, and after "Let me check" goes on waiting.
+        """
+        if self._is_spoken:
+            return any(self._has_words(words_of(last.results)) for last in self._rounds[-1:])
         said = [each.text + words_of(each.results) for each in self._rounds]
         turn = list(takewhile(lambda message: message.role != "user", reversed(self._history)))
         theirs = client_tools(self.agent, self._overrides)
@@ -202,7 +217,7 @@ class ToolLoop:
         ):
             said += [message.text for message in turn if message.role == "assistant"]
         has_shown = any(result.images for each in self._rounds for result in each.results)
-        return any(map(self._has_words, said)) or (has_shown and not self._is_spoken)
+        return any(map(self._has_words, said)) or has_shown
 
     async def _request(self) -> ModelRequest:
         """Between rounds the briefing stays the same, as providers demand of replayed thoughts."""

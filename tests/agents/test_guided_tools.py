@@ -2,10 +2,12 @@
 
 import pytest
 
-from antiphon_agents import Agent, Message, ToolCall, ToolResult, tool
+from antiphon_agents import Agent, Message, TextDelta, Thread, ToolCall, ToolResult, tool
+from antiphon_agents.briefing import SessionOverrides
 from antiphon_agents.models.base import ModelRequest
 from antiphon_agents.models.guided_tools import without_tools
 from antiphon_agents.models.local import LocalModel
+from antiphon_agents.tool_loop import ToolLoop
 from antiphon_agents.tools.confirmation import AWAITING
 from tests.support.fake_model import FakeModel
 
@@ -25,7 +27,8 @@ def test_a_stock_answer_is_left_out_but_a_question_to_the_user_is_not(output, is
 
 
 @pytest.mark.virtual_time
-async def test_choosing_a_call_slowly_is_not_silence():
+@pytest.mark.parametrize("in_call", [False, True])
+async def test_choosing_a_call_slowly_is_not_silence(in_call):
     @tool
     async def look_up(order: int) -> str:
         """Find an order."""
@@ -34,6 +37,8 @@ async def test_choosing_a_call_slowly_is_not_silence():
     model = LocalModel("local:slow")
     slow_arguments = [6, '{"order":', 6, " 42}"]
     model._chats[False] = FakeModel([6, '"look_up"'], slow_arguments, "It has left.")
-    reply = await Agent("a", model=model, tools=[look_up], model_timeout=10).run("Where is 42?")
-    assert reply.text == "It has left."
+    agent = Agent("a", model=model, tools=[look_up], model_timeout=10)
+    loop = ToolLoop(agent, Thread(), SessionOverrides(), in_call=in_call)
+    steps = [step async for step in loop.run([Message.of("user", "Where is 42?")])]
+    assert "".join(step.text for step in steps if isinstance(step, TextDelta)) == "It has left."
     assert "Order 42 has left." in model._chats[False].shown()[-1][1]

@@ -2,7 +2,16 @@
 
 import pytest
 
-from antiphon_agents import Agent, Message, ModelError, TextDelta, Thread, ToolCall, ToolResult
+from antiphon_agents import (
+    Agent,
+    Message,
+    ModelError,
+    TextDelta,
+    Thread,
+    ToolCall,
+    ToolResult,
+    tool,
+)
 from antiphon_agents.briefing import SessionOverrides
 from antiphon_agents.memory.window import count_tokens
 from antiphon_agents.models.base import ToolSpec, Usage
@@ -45,21 +54,43 @@ async def test_the_fallback_answers_for_a_model_that_stays_empty():
     assert await spoken(FakeModel("👍"), fallback_model=FakeModel("Fine.")) == ("Fine.", [])
 
 
-async def test_nothing_after_a_tool_is_a_failure_only_if_nothing_came_before_it():
-    assert await spoken(FakeModel(["Noted.", calls("weather")], "")) == ("Noted.", [])
+async def test_nothing_after_a_tool_is_a_failure_unless_written_words_came_before_it():
+    noted = ["Noted.", calls("weather")], ""
+    assert await spoken(FakeModel(*noted), is_spoken=False) == ("Noted.", [])
+    assert (await Agent("a", model=FakeModel(*noted), tools=[weather]).run("Go")).text == "Noted."
+    with pytest.raises(ModelError, match="empty answer"):
+        await spoken(FakeModel(*noted))
     assert (await spoken(FakeModel(["Wait. ", calls("weather")], "", "Sun.")))[0] == "Wait. Sun."
     with pytest.raises(ModelError, match="empty answer"):
         await spoken(FakeModel(calls("weather"), ""))
 
 
-async def test_a_clients_call_needs_no_words_beside_or_after_it():
+async def test_a_clients_call_needs_no_words_beside_it_and_only_in_speech_after_it():
     assert await spoken(FakeModel(calls("show"))) == ("", ["{}"])
     turn = [
         Message.of("assistant", "Here it is."),
         Message("assistant", (ToolCall("c", "show", "{}"),)),
         Message("tool", (ToolResult("c", "Shown."),)),
     ]
-    assert await spoken(FakeModel(""), *turn) == ("", [])
+    assert await spoken(FakeModel(""), *turn, is_spoken=False) == ("", [])
+    with pytest.raises(ModelError, match="empty answer"):
+        await spoken(FakeModel(""), *turn)
+
+
+async def test_a_tools_own_words_are_an_answer():
+    @tool(confirm="Shall I?")
+    async def close():
+        return "Closed."
+
+    loop = ToolLoop(
+        Agent("a", model=FakeModel(calls("close"), ""), tools=[close]),
+        Thread(),
+        CLIENT,
+        in_call=True,
+    )
+    assert [step async for step in loop.run([Message.of("user", "Go")])][-1] == TextDelta(
+        "Shall I?"
+    )
 
 
 async def test_an_output_limit_is_not_run_into_again_and_a_caller_hears_of_the_agents_own():

@@ -11,6 +11,7 @@ from antiphon_agents.briefing import SessionOverrides
 from antiphon_agents.models.base import Usage
 from antiphon_agents.tool_loop import ToolLoop
 from tests.support.fake_model import FakeModel, calls
+from tests.support.panel import member, panel
 
 pytestmark = pytest.mark.virtual_time
 
@@ -61,3 +62,13 @@ async def test_a_request_that_is_refused_costs_nothing():
     loop = loop_of(ModelError("Not now."), fallback_model=FakeModel())
     await finish(loop)
     assert loop.usage == Usage(10, 5)
+
+
+@pytest.mark.parametrize("ending", [100, ModelError("Gone.")], ids=["left behind", "broken off"])
+async def test_a_panel_counts_the_calls_that_did_not_finish(ending):
+    unfinished = member("cedar", answer=["Seventy", ending])
+    before = counted()
+    result = await panel(member("ash"), member("birch"), unfinished, grace=1).ainvoke("How many?")
+    cedar = result.phases[0].contributions[-1]
+    assert cedar.error and cedar.usage.output_tokens == 2
+    assert before + result.usage == counted()

@@ -14,6 +14,8 @@ from .provider_streams import STREAMS, Says, chunk
 from .servers import serving
 
 HANG = object()
+CUT = object()
+"""Among the events of a stream: it stops here, with no [DONE]."""
 
 
 def chat_text(text):
@@ -80,6 +82,8 @@ async def as_event_stream(events):
         await asyncio.Event().wait()
     event = {}
     for event in events:
+        if event is CUT:
+            return
         name = f"event: {event['type']}\n" if "type" in event else ""
         yield f": ping\n\n{name}data: {json.dumps(event)}\n\n"
     if "type" not in event:

@@ -65,6 +65,8 @@ def _responses(says):
     for call_id, (name, arguments) in says.calls.items():
         item = {"type": "function_call", "id": "fc_1", "call_id": call_id, "name": name}
         item["arguments"] = _json(arguments)
+        for half in _halves(item["arguments"]):
+            yield {"type": "response.function_call_arguments.delta", "delta": half}
         yield {"type": "response.output_item.done", "item": item}
     usage = {"input_tokens": 7, "output_tokens": 3}
     yield {"type": "response.completed", "response": {"usage": usage}}

@@ -9,7 +9,7 @@ from ..errors import ModelError
 from ..media import split_data_url
 from ..messages import Image, Message, Part, Thought, ToolCall, ToolResult, words
 from .alternation import alternate
-from .base import ModelEvent, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
+from .base import CallDelta, ModelEvent, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
 from .optional_fields import Json, Wishes
 from .replay import as_it_came
 from .sdk import SdkModel
@@ -140,6 +140,8 @@ class _Reader:
     def _extend(self, block: Json, delta: Json) -> ModelEvent:
         for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
             block[key] = (block.get(key) or "") + delta[key]
+        if delta.get("partial_json", "").strip():
+            return CallDelta()
         thinking = delta.get("thinking")
         return Reasoning(thinking) if thinking else TextDelta(delta.get("text", ""))
 
@@ -155,9 +157,14 @@ class _Reader:
     def _end(self) -> Usage:
         if self._stop_reason == "refusal":
             raise ModelError(f"{self._model_name} declined to answer.")
-        self.is_finished = True
+        self.is_finished = self._stop_reason != "pause_turn" and not self._is_cut_off
         read = self._input_tokens - self._read_at_start
         return Usage(read, self._counts.get("output_tokens", 0), self._stop_reason in LIMIT_REASONS)
+
+    @property
+    def _is_cut_off(self) -> bool:
+        """A proxy may close the message when its own stream from the model has broken."""
+        return bool(self._open) and not self._stop_reason
 
     @property
     def _input_tokens(self) -> int:

@@ -58,6 +58,13 @@ class Reasoning(ValidText):
 
 
 @dataclass(frozen=True)
+class CallDelta:
+    """More of a tool call has been written. The call follows when it is whole."""
+
+    type: Literal["call_delta"] = field(default="call_delta", repr=False)
+
+
+@dataclass(frozen=True)
 class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
@@ -75,7 +82,7 @@ class Usage:
         )
 
 
-ModelEvent = TextDelta | Reasoning | Thought | ToolCall | Usage
+ModelEvent = TextDelta | Reasoning | Thought | CallDelta | ToolCall | Usage
 """A request's usage may come in several events, which add up."""
 
 
@@ -102,6 +109,6 @@ class Model(Protocol):
         """Prepare for a request that will begin like this one. Costs nothing and never fails."""
 
     def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
-        """Raises ModelError. An empty TextDelta only shows that the model is at work."""
+        """Raises ModelError. An empty TextDelta only shows that the model is not silent."""
 
     async def close(self) -> None: ...

@@ -5,11 +5,11 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from ..errors import ModelError
 from ..media import split_data_url
 from ..messages import Audio, Image, Part, Thought, ToolCall, ToolResult, words
 from .alternation import alternate
-from .base import ModelEvent, ModelRequest, ToolSpec, Usage
+from .base import CallDelta, ModelEvent, ModelRequest, ToolSpec, Usage
+from .chat_ending import StreamEnding
 from .chat_stream import CallPieces, join_reasoning_details, read_text
 from .optional_fields import Json, Wishes
 from .sdk import SdkModel
@@ -26,25 +26,26 @@ class ChatModel(SdkModel):
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
         await self._connect()
         calls, details = CallPieces(self.name), list[Json]()
-        usage, finish_reason, answered = Usage(), None, False
+        usage, ending = Usage(), StreamEnding(self.name)
         with self._as_model_errors():
             async with await self._create(request) as chunks:
+                ending.watch(chunks.response)
                 async for chunk in chunks:
-                    answered, usage = True, self._usage(chunk) or usage
+                    usage = self._usage(chunk) or usage
+                    ending.note(chunk)
                     for choice in chunk.choices or ():
-                        finish_reason = choice.finish_reason or finish_reason
                         delta = choice.delta.to_dict(warnings=False) if choice.delta else {}
-                        calls.extend(delta.get("tool_calls") or [])
+                        if calls.extend(delta.get("tool_calls") or []):
+                            yield CallDelta()
                         join_reasoning_details(details, delta.get("reasoning_details") or [])
                         for event in read_text(delta):
                             yield event
-        if not answered:
-            raise ModelError(f"{self.name} did not answer with a Chat Completions stream.")
+        ending.check()
         if details:
             yield Thought({"reasoning_details": details}, self.name)
         for call in calls.whole:
             yield call
-        yield replace(usage, hit_limit=finish_reason == "length")
+        yield replace(usage, hit_limit=ending.hit_limit)
 
     def _endpoint(self, client: Any) -> Any:
         return client.chat.completions.create

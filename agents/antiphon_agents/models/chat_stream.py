@@ -60,7 +60,9 @@ class CallPieces:
             if c.arguments or not c.may_be_echo
         ]
 
-    def extend(self, pieces: list[Json]) -> None:
+    def extend(self, pieces: list[Json]) -> bool:
+        """Whether they add more than white space, which a model that is stuck writes for ever."""
+        has_grown = False
         for piece in pieces:
             function = piece.get("function") or {}
             arguments = function.get("arguments")
@@ -68,10 +70,12 @@ class CallPieces:
                 arguments = "" if arguments is None else json.dumps(arguments)
             name, call_id = function.get("name") or "", piece.get("id") or ""
             call = self._call_for(piece.get("index"), call_id, name, arguments)
+            has_grown |= bool(arguments.strip() or (name and not call.name))
             call.id, call.name = call.id or call_id, call.name or name
             call.arguments += arguments
             if extra := piece.get("extra_content"):
                 call.signature = {"extra_content": extra}
+        return has_grown
 
     def _call_for(self, index: int | None, call_id: str, name: str, arguments: str) -> _Call:
         at_index = [call for call in self._calls if index in (None, call.index)]

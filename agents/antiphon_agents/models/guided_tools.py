@@ -12,7 +12,7 @@ from typing import Any
 
 from ..messages import Message, ToolCall
 from ..tools.confirmation import AWAITING
-from .base import Model, ModelEvent, ModelRequest, TextDelta, ToolSpec
+from .base import CallDelta, Model, ModelEvent, ModelRequest, TextDelta, ToolSpec
 
 NO_TOOL = ToolSpec("small_talk", "Small talk, greetings, thanks and general knowledge.", {})
 ARGUMENT_TOKENS = 150
@@ -22,7 +22,7 @@ CONTEXT_MESSAGES = 3
 async def choose_call(model: Model, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
     """At most one call for each message of the user's, since small models go round in circles.
 
-    Until then it yields usage, and empty text to show that the model is at work.
+    Until then it yields usage, and a CallDelta for each token, to show that the model is at work.
     """
     tools = {spec.name: spec for spec in request.callable_tools}
     last_call = next((m.tool_call for m in reversed(request.messages[-2:]) if m.tool_call), None)
@@ -104,5 +104,5 @@ class _Question:
             async for event in events:
                 if isinstance(event, TextDelta):
                     self.answer += event.text
-                    event = TextDelta("")
+                    event = CallDelta()
                 yield event

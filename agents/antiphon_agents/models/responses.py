@@ -7,13 +7,14 @@ from typing import Any
 
 from ..errors import ConfigError, ModelError
 from ..messages import Image, Message, Part, Thought, ToolCall, words
-from .base import ModelEvent, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
+from .base import CallDelta, ModelEvent, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
 from .failures import as_model_error
 from .optional_fields import Json, Wishes
 from .replay import as_it_came
 from .sdk import SdkModel
 
 SMALLEST_OUTPUT_LIMIT = 16
+LIMIT_REASONS = ("max_output_tokens", "max_tokens", "incomplete")
 LEAST_REASONING = [{"effort": "none"}, {"effort": "low"}]
 SHOWN_REASONING = [{"effort": "medium", "summary": "auto"}, {"effort": "medium"}]
 """Only verified organizations get the summary."""
@@ -68,16 +69,25 @@ class ResponsesModel(SdkModel):
                 return TextDelta(event.delta)
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 return Reasoning(event.delta)
+            case "response.function_call_arguments.delta" if event.delta.strip():
+                return CallDelta()
             case "response.output_item.done" if event.item.type == "function_call":
                 return ToolCall(event.item.call_id, event.item.name, event.item.arguments)
             case "response.completed" | "response.incomplete":
-                counts = event.response.usage
-                read, written = (counts.input_tokens, counts.output_tokens) if counts else (0, 0)
-                return Usage(read, written, hit_limit=event.type == "response.incomplete")
+                return self._end(event.response, event.type.removeprefix("response."))
             case "response.failed" | "error":
                 error = event if event.type == "error" else event.response.error
                 raise as_model_error(self.name, error and error.to_dict(warnings=False))
         return TextDelta("")
+
+    def _end(self, response: Any, status: str) -> Usage:
+        status, details = response.status or status, response.incomplete_details
+        reason = (details and details.reason) or status
+        if reason not in ("completed", *LIMIT_REASONS):
+            raise ModelError(f"The answer from {self.name} broke off: {reason}.")
+        counts = response.usage
+        read, written = (counts.input_tokens, counts.output_tokens) if counts else (0, 0)
+        return Usage(read, written, hit_limit=reason in LIMIT_REASONS)
 
     def _report_unlisted(self, message: str) -> None:
         raise ConfigError(message)

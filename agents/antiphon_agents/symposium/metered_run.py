@@ -15,6 +15,7 @@ from ..asking import Send, supervisor
 from ..errors import AntiphonError, ModelError, StorageError, first_line
 from ..memory.summarizer import as_line
 from ..messages import Thought, ToolCall, ToolUse
+from ..metering import UsageMeter
 from ..models.base import ModelEvent, ModelRequest, TextDelta, Usage
 from .journal import CALL, Journal
 from .member_runner import MemberRunner
@@ -30,6 +31,8 @@ class MeteredRun:
         self, runner: MemberRunner, label: str, journal: Journal, has_budget: Callable[[], bool]
     ) -> None:
         self.usage = Usage()
+        """Of the calls that have ended, however they did."""
+        self._running: list[UsageMeter] = []
         self._runner, self._label, self._journal, self._has_budget = (
             runner,
             label,
@@ -59,15 +62,23 @@ class MeteredRun:
 
     def outcome(self, text: str = "", error: str | None = None) -> Contribution:
         seconds = asyncio.get_running_loop().time() - self._began
-        return Contribution(self._runner.name, text, seconds, self.usage, tuple(self._uses), error)
+        usage = sum((meter.usage for meter in self._running), self.usage)
+        return Contribution(self._runner.name, text, seconds, usage, tuple(self._uses), error)
 
-    async def _call(self, request: ModelRequest, send: Send) -> list[ModelEvent]:
+    async def _call(self, request: ModelRequest, send: Send, meter: UsageMeter) -> list[ModelEvent]:
         async def call() -> list[ModelEvent]:
             if not self._has_budget():
                 raise ModelError("The token budget is spent.")
             return _compact(await send(replace(request, is_background=True)))
 
-        events = await self._journal.once(self._key(request), EVENTS, call)
+        self._running.append(meter)
+        try:
+            events = await self._journal.once(self._key(request), EVENTS, call)
+        except BaseException:
+            self.usage += meter.usage
+            raise
+        finally:
+            self._running.remove(meter)
         self.usage = sum((event for event in events if isinstance(event, Usage)), self.usage)
         return events
 

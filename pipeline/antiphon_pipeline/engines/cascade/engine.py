@@ -13,11 +13,12 @@ from antiphon_agents.messages import LANGUAGE, SPOKEN
 from antiphon_agents.tool_loop import ToolLoop
 
 from ...audio.pcm import AudioSegment
+from ...languages.speakable import speakable
 from ...session.events import Emit, InputCommitted, InputTranscribed, Outcome, TurnTimed
 from ...session.options import CallOptions, PendingReply, ReplyOptions
 from ...session.playout import Pace, Playout
 from ...session.speech_handle import SpeechHandle
-from ...speech.base import Hints, Speech, Voice
+from ...speech.base import ANY_LANGUAGE, Hints, Speech, Voice
 from ...speech.whole import pieces
 from ..base import BaseEngine
 from .language import AUTO, voice_for
@@ -232,8 +233,17 @@ class Cascade(BaseEngine):
 
     def _tool_loop(self, options: ReplyOptions) -> ToolLoop:
         return ToolLoop(
-            self._first_agent, self._thread, options.overrides, in_call=True, spoken=options.spoken
+            self._first_agent,
+            self._thread,
+            options.overrides,
+            in_call=True,
+            spoken=options.spoken,
+            spoken_form=self._spoken_form,
         )
+
+    def _spoken_form(self, text: str) -> str:
+        """In no language, whose rules would cost time and only reword what there is to say."""
+        return speakable(text, ANY_LANGUAGE, self.agent.pronunciations)
 
     def _compose(self, options: ReplyOptions) -> CascadeReply:
         history = self._thread.messages if options.history is None else options.history
