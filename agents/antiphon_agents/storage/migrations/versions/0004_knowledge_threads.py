@@ -112,14 +112,14 @@ def _question_in(arguments: str) -> Any:
 def _link_votes(connection: sa.Connection) -> None:
     """Callers' votes against become objections, and those in favour go."""
     from antiphon_agents.knowledge.feedback import digest_of
-    from antiphon_agents.knowledge.records import OPERATOR, caller_in
+    from antiphon_agents.knowledge.records import OPERATOR
 
     threads, votes = _table(connection, "threads"), _table(connection, "knowledge_votes")
     objections = _table(connection, "knowledge_objections")
     thread_ids = {
         digest_of(f"caller {caller}"): row.id
         for row in connection.execute(threads.select().order_by(threads.c.updated_at))
-        for caller in {row.id, caller_in(row.id, row.state)} - {OPERATOR}
+        for caller in {row.id, _voter_of(row.id, row.state)} - {OPERATOR}
     }
     for vote in connection.execute(votes.select()).all():
         if thread_id := thread_ids.get(vote.voter):
@@ -131,3 +131,8 @@ def _link_votes(connection: sa.Connection) -> None:
 
 def _table(connection: sa.Connection, name: str) -> sa.Table:
     return sa.Table(f"antiphon_{name}", sa.MetaData(), autoload_with=connection)
+
+
+def _voter_of(thread_id: str, state: dict[str, Any]) -> str:
+    """As the votes were stored."""
+    return str(state.get("caller_id") or state.get("caller_number") or thread_id)
