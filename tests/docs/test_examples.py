@@ -1,5 +1,6 @@
 """Every Python and YAML block of the README and the docs runs."""
 
+import gc
 import logging
 
 import pytest
@@ -9,6 +10,12 @@ from .runner import run_block
 from .setups import SETUPS
 
 BLOCKS = all_blocks()
+
+
+@pytest.fixture(autouse=True)
+def no_clients_of_earlier_tests():
+    """An SDK client that was left open tries to close on whichever loop runs when it is freed."""
+    gc.collect()
 
 
 @pytest.mark.timeout(120)

@@ -186,7 +186,7 @@ def test_only_ascii_digits_make_a_number():
 )
 def test_a_saved_symposium_loads_as_it_was(words):
     member = Member(f"a{words[0]}", words[1], prompt=words[0])
-    assert Symposium.from_yaml(Symposium("panel", [member]).save("file.yaml")).members == [member]
+    assert Symposium.from_yaml(Symposium("panel", [member]).save("file.yaml")).members == (member,)
 
 
 @seeded()
