@@ -31,6 +31,5 @@ async def test_one_caller_has_it_researched_and_the_next_is_told_at_once(speech,
             await say(second, "How much does express delivery cost?")
             recalled = await second.reply()
         assert (await entries())[0]["uses"] == 1
-    assert (
-        "9" in recalled and news.endswith(recalled) and recalled.endswith("That is from service.")
-    )
+    assert "9" in news and news.endswith("That is from service.")
+    assert recalled == "Express delivery costs 9 euros. That is from service."  # the page's words
