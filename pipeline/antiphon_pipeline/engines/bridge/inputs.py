@@ -15,6 +15,7 @@ from antiphon_agents import Message, Thread
 from antiphon_agents.messages import SPOKEN
 
 from ...audio.pcm import AudioSegment, Encoding
+from ...audio.ring_buffer import AudioRingBuffer
 from ...session import events
 from ...session.engine import check_commit
 from ...session.events import Emit
@@ -22,7 +23,6 @@ from ...session.recordings import Recordings
 from ...speech.base import TIMEOUT_PER_SECOND, TIMEOUT_SECONDS
 from .connection import Json, Send
 from .item_sync import ItemSync
-from .ring_buffer import EncodedRingBuffer
 
 KEPT_MS = 30_000
 MOST_KEPT_MS = 600_000
@@ -84,7 +84,7 @@ class Inputs:
         self.quiet, self.transcribed = asyncio.Event(), asyncio.Event()
         self._thread, self._item_sync, self._recordings = thread, item_sync, recordings
         self._send, self._emit, self._on_turn = send, emit, on_turn
-        self._buffer, self._clock = EncodedRingBuffer(), asyncio.get_running_loop().time
+        self._buffer, self._clock = AudioRingBuffer(), asyncio.get_running_loop().time
         self._turns: dict[str, _Turn] = {}
         """Those whose words are not known yet."""
         self._asked_to_commit: deque[_Turn] = deque()

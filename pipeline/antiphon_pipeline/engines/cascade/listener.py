@@ -14,6 +14,7 @@ from typing import Protocol
 import numpy as np
 
 from ...audio.pcm import AudioSegment, Resampler, Samples, join
+from ...audio.ring_buffer import AudioRingBuffer
 from ...session.engine import SHORTEST_COMMIT_MS, check_commit
 from ...session.events import Emit, SpeechStarted, SpeechStopped
 from ...session.output import REACTION_SECONDS
@@ -25,7 +26,6 @@ from ...turns.echo import EchoGate
 from ...turns.machine import Action, Signal, Verdict
 from .quota import InferenceQuota
 from .recognizer import Recognizer
-from .ring_buffer import AudioRingBuffer
 from .stage_timer import StageTimer
 from .transcript import Transcript, joined
 
@@ -36,6 +36,7 @@ BLOCK_SECONDS = 1.0
 SPEECH_LIKE = 0.2
 AUDIBLE_SHARE = 0.05
 """Of the turn's loudest frame. The detector goes on reporting speech a little after it ends."""
+KEPT_MS = 30_000
 LONGEST_BACKLOG = 360_000 // turns.FRAME_MS
 """Six minutes of frames. Only a client that is further ahead than this has to wait."""
 CATCH_UP_BATCH = 32
@@ -83,7 +84,8 @@ class Listener:
         self._dialogue, self._tasks, self._emit = dialogue, tasks, emit
         self._loop = asyncio.get_running_loop()
         self._detector, self._priority_gate = speech.new_detector(), speech.priority_gate
-        self._resampler, self._buffer, self._unframed = Resampler(RATE), AudioRingBuffer(), join([])
+        self._resampler, self._unframed = Resampler(RATE), join([])
+        self._buffer = AudioRingBuffer(RATE, turns.FRAME_MS)
         self.received_ms = self._client_took_ms = 0.0
         self._last_sound_at = self._loudest = 0.0
         self._state = turns.State()
@@ -173,7 +175,8 @@ class Listener:
                 )
 
     def _hear_frame(self, frame: Samples, probability: float, arrived_at: float) -> None:
-        self._buffer.record(frame)
+        self._buffer.add(AudioSegment(frame, RATE))
+        self._buffer.forget_before(self._buffer.end_ms - KEPT_MS)
         self._frame_arrived_at = arrived_at
         if probability > SPEECH_LIKE:
             level = float(AudioSegment(frame, RATE).waveform.std())

@@ -7,9 +7,11 @@ from typing import Any
 from antiphon_agents.messages import new_id
 
 from ...audio.pcm import AudioSegment
+from ...audio.ring_buffer import AudioRingBuffer
 from ...session.events import Emit, InputText
+from ...speech.base import FRAME_SAMPLES
 from ...tasks import Tasks
-from .ring_buffer import AudioRingBuffer
+from ...turns.machine import FRAME_MS
 
 PIECE_MS = 5000
 """A pause after this much speech closes a piece."""
@@ -51,13 +53,17 @@ class Transcript:
     def keep_up(self, now: int) -> None:
         """Cut unbroken speech, since the transcriber takes only so much at a time."""
         if now - self._tail_start >= LONGEST_PIECE_MS:
-            cut = self._buffer.quietest_moment(now - CUT_SEARCH_MS, now)
+            cut = self._quietest_moment(now - CUT_SEARCH_MS, now)
             self._keep(self._begin(cut), next_start=cut)
 
     def close(self) -> None:
         self._drop_tail()
         for piece in self._pieces:
             piece.cancel()
+
+    def _quietest_moment(self, start: int, end: int) -> int:
+        frames = self._buffer.between(start, end).waveform.reshape(-1, FRAME_SAMPLES)
+        return start + int(frames.std(axis=1).argmin()) * FRAME_MS
 
     def _begin(self, until: int) -> asyncio.Task[str]:
         audio = self._buffer.between(self._tail_start, until)
