@@ -151,7 +151,9 @@ async def test_a_caller_with_a_password(password):
 
 async def test_200_calls_in_a_row_leak_no_port_and_no_task(monkeypatch):
     def in_use():
-        return len(asyncio.all_tasks()), len(os.listdir("/dev/fd"))  # noqa: PTH208
+        # The spool opens its one lock at the first slow write, and keeps it.
+        spool_lock = any(Path(".antiphon/unsaved").glob("*/lock"))
+        return len(asyncio.all_tasks()), len(os.listdir("/dev/fd")) - spool_lock  # noqa: PTH208
 
     async def calls(count):
         await sipp(client, invite() + answered() + pause(30) + bye(2), calls=count)
