@@ -18,7 +18,7 @@ TWO_CALLS = {"a": ("double", {"number": 2}), "b": ("double", {"number": 3})}
 SIGNED = {"google": {"thought_signature": SIGNATURE}}
 
 
-def double(number: int):
+async def double(number: int):  # async, so that parallel calls end in order
     return number * 2
 
 
