@@ -54,7 +54,8 @@ async def test_baresip_asks_and_records_the_answer(transport, codec):
         async for line in phone.stdout:
             if b"terminated" in line:
                 phone.terminate()
-        await phone.wait()
+                break  # it says the word again as it exits
+        await phone.communicate()
         recording = decode_sound(next(folder.glob("dump-*-dec.wav")).read_bytes())
         recorded = await transcribe_file(await client.gateway.speech(), recording)
     assert model.shown()[-1] == ("user", "I would like to reset my password.")
