@@ -61,13 +61,13 @@ class Party:
         self, method: str, headers: Mapping[str, str] | None = None, body: str = ""
     ) -> SipResponse:
         """Its final answer. A failure to get one is an answer too."""
-        response = await self._phone_router(request := self._build(method, headers, body))
+        response = await self._exchange(request := self._build(method, headers, body))
         status = response.status_code
         if self.credentials and status in (401, 407):
             proof = answer_challenge(self.credentials, response, status, method, request.uri)
             if proof:
                 headers = {**(headers or {}), proof[0]: proof[1]}
-                response = await self._phone_router(self._build(method, headers, body))
+                response = await self._exchange(self._build(method, headers, body))
         return response
 
     def _build(
@@ -83,7 +83,7 @@ class Party:
         request.text = body
         return request
 
-    async def _phone_router(self, request: SipRequest) -> SipResponse:
+    async def _exchange(self, request: SipRequest) -> SipResponse:
         if not await self._reach():
             return self.dialog.create_response(request, 503)
         outgoing = self.transactions.send(request, self.peer)
