@@ -145,6 +145,10 @@ class Message:
         return replace(self, content=(Text(text),), tags=self.tags.union(tags))
 
 
+def has_letters(text: str) -> bool:
+    return any(map(str.isalnum, text))
+
+
 def is_json_object(text: str) -> bool:
     with suppress(ValueError):
         return isinstance(from_json(text, allow_inf_nan=False), dict)

@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable
 
-from .messages import ToolCall
+from .messages import ToolCall, has_letters
 from .models.base import CallDelta, ModelEvent, TextDelta
 
 REASONING_TIMEOUTS = 6
@@ -13,10 +13,6 @@ CALLING_TIMEOUTS = 12
 """The same, for tool calls that are still being written."""
 RECHECK_SECONDS = 0.5
 """The whole text is read for each check, so its outcome stands for this long."""
-
-
-def has_letters(text: str) -> bool:
-    return any(map(str.isalnum, text))
 
 
 class ProgressDeadline:

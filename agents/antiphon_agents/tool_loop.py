@@ -14,10 +14,9 @@ from .briefing import SessionOverrides, brief
 from .consulting.remembering import calls_without_model
 from .errors import AntiphonError, ConfigError, ModelError
 from .history import cut_results, has_broken_arguments, refusal_of
-from .messages import Message, Thought, ToolCall, ToolResult
+from .messages import Message, Thought, ToolCall, ToolResult, has_letters
 from .metering import UsageMeter
 from .models.base import Model, ModelRequest, Reasoning, TextDelta, ToolSpec, Usage
-from .progress import has_letters
 from .rounds import Round, with_rounds
 from .runtime import current_runtime
 from .thread import Thread

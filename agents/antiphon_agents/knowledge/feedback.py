@@ -20,7 +20,7 @@ class Feedback:
         self, entry_id: str, caller: str, verdict: Verdict, thread_id: str | None
     ) -> None:
         """It replaces that caller's earlier verdict, and is deleted with the thread."""
-        key = {"entry_id": entry_id, "caller": digest_of(f"caller {caller}")}
+        key = _key(entry_id, caller)
         new = {"thread_id": thread_id, "is_reviewed": False}
         async with self._database.transaction() as connection:
             if verdict == "correct":
@@ -31,9 +31,7 @@ class Feedback:
             await connection.execute(upsert.on_conflict_do_update(index_elements=[*key], set_=new))
 
     async def has_objected(self, entry_id: str, caller: str) -> bool:
-        own = sa.select(objections.c.caller).filter_by(
-            entry_id=entry_id, caller=digest_of(f"caller {caller}")
-        )
+        own = sa.select(objections.c.caller).filter_by(**_key(entry_id, caller))
         async with self._database.transaction() as connection:
             return bool(await connection.scalar(own))
 
@@ -52,6 +50,10 @@ async def lock_thread(connection: AsyncConnection, thread_id: str | None) -> boo
     """False if it is not stored. Deleting it then waits, and so finds what is being added."""
     own = sa.select(threads.c.id).filter_by(id=thread_id).with_for_update(read=True)
     return bool(await connection.scalar(own))
+
+
+def _key(entry_id: str, caller: str) -> dict[str, str]:
+    return {"entry_id": entry_id, "caller": digest_of(f"caller {caller}")}
 
 
 def digest_of(voter: str) -> str:

@@ -21,7 +21,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from ..storage.database import Database, insert_into
 from .embedding import WIDTH, Vectors, embed
 from .tables import cards, shelves
-from .terms import codes, particulars, terms
+from .terms import as_token, codes, particulars, terms
 
 MOST_TERMS, LOAD_ROWS = 24, 5000
 WORD_WEIGHT, NAME_WEIGHT = 0.5, 1
@@ -65,9 +65,7 @@ async def make_cards(texts: Sequence[str], contents: Sequence[Any]) -> list[Card
 
 
 def _tokens(text: str) -> list[str]:
-    """Letters and digits only, so that both databases split them alike and none is an operator."""
-    tokens = ("".join(filter(str.isalnum, term))[:64] for term in terms(text))
-    return [*codes(text), *filter(None, tokens)]
+    return [*codes(text), *filter(None, map(as_token, terms(text)))]
 
 
 class _Shelf:

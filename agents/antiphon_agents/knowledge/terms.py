@@ -59,11 +59,16 @@ def terms(text: str) -> list[str]:
     return [stem(w) for w in words(text) if w.casefold() not in GRAMMAR | QUESTION_WORDS]
 
 
+def as_token(term: str) -> str:
+    """Letters and digits only, so that both databases split them alike and none is an operator."""
+    return "".join(filter(str.isalnum, term))[:64]
+
+
 def codes(text: str) -> list[str]:
     """Names such as KX-417, A15 or 200X, each as one word. Their parts alone are often common."""
     found = (code.casefold() for code in CODE.findall(text))
     named = (code for code in found if code.split()[0] not in GRAMMAR - {"a", "s"})  # not "for 3"
-    return ["".join(filter(str.isalnum, code))[:64] for code in named]
+    return [*map(as_token, named)]
 
 
 def has_phrase(text: str, phrase: str) -> bool:

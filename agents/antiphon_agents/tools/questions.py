@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..messages import ToolCall
+from ..messages import ToolCall, has_letters
 from .function import Tool
 from .readable import ValueWriter
 from .spelling import tokens
@@ -84,7 +84,7 @@ def _plain(value: str) -> str:
     """A voice or a chat window leaves markup out, and with it words that the yes is for."""
     if html.unescape(value) != value:
         value = value.replace("&", " & ")
-    has_words = any(map(str.isalnum, value))
+    has_words = has_letters(value)
     text = "".join(
         f" {unicodedata.name(each, '').lower()} "
         if (unicodedata.category(each) == "So" and each != "°") or not (has_words or each.isspace())

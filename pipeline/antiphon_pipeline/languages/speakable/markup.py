@@ -4,6 +4,8 @@ import html
 import re
 import unicodedata
 
+from antiphon_agents.messages import has_letters
+
 from .rules import CONTEXT_CHARACTERS, CROSS, KEPT, MINUS, SIGN, TICK, Match, Rule, preceded_by
 
 VARIANTS = str.maketrans(
@@ -37,7 +39,7 @@ def without_decoration(text: str) -> str:
     )
     text = re.sub(r" (?=[.,!?;:](?: |$))", "", " ".join(text.split()))
     text = re.sub(r"^[,:] |(?<=[,;:!?]),|,(?=[.!?;:](?: |$))", "", text)
-    return text if any(character.isalnum() for character in text) else ""
+    return text if has_letters(text) else ""
 
 
 def _is_decoration(character: str) -> bool:
